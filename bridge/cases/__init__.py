@@ -1,0 +1,1 @@
+"""Rows from any source become cases, through one column reader."""

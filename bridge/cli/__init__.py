@@ -1,0 +1,80 @@
+"""The `golden-bridge` command: arguments, printing and exit codes."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from bridge.cli.output import emit, say
+from bridge.errors import BridgeError
+
+COMMANDS = {
+    "run": "run",
+    "daemon": "daemon",
+    "init": "setup",
+    "doctor": "setup",
+    "history": "past",
+    "show": "past",
+    "compare": "past",
+    "export": "versions",
+    "diff": "versions",
+    "verify": "versions",
+    "gate": "release",
+    "deploy": "release",
+    "rollback": "release",
+    "replay": "replay",
+    "harvest": "upkeep",
+    "lint": "upkeep",
+    "accept": "upkeep",
+    "coverage": "coverage",
+    "calibrate": "calibrate",
+}
+"""Each command's module, imported only when it is called, so that `run` starts quickly."""
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"bridge.cli.{COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="golden-bridge")
+def cli() -> None:
+    """Test production n8n AI workflows against a golden set.
+
+    Exit codes: 0 green; 1 red; 2 wrong usage, or refused as unsafe; 3 could not tell.
+    """
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Run one command line and give its exit code."""
+    try:
+        return int(cli.main(list(arguments), prog_name="golden-bridge", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        message, code = error.format_message(), 2
+    except click.Abort:
+        message, code = "Interrupted.", 130
+        say(message)
+    except BridgeError as error:
+        message, code = str(error), error.exit_code
+        say(f"Error: {message}")
+    except OSError as error:
+        message, code = f"{error.filename or 'A file'} could not be used: {error.strerror or error}.", 3
+        say(f"Error: {message}")
+    if "--json" in arguments:
+        emit({"status": "error", "error": message, "runs": []}, "", as_json=True)
+    return code
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
+    sys.exit(invoke(sys.argv[1:]))

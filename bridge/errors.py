@@ -1,0 +1,32 @@
+"""Failures that users are told about in words, never with a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BridgeError(Exception):
+    """The message names the place and the fix."""
+
+    exit_code = 3
+
+
+class UsageError(BridgeError):
+    """Wrong usage, config or case file."""
+
+    exit_code = 2
+
+
+class UnsafeError(BridgeError):
+    """Going on could harm production."""
+
+    exit_code = 2
+
+
+class OutageError(BridgeError):
+    """Something that we depend on did not give a usable answer, so we could not tell."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that suggests the nearest known word; empty when none is near."""
+    nearest = get_close_matches(word, list(known), n=1)
+    return f' Did you mean "{nearest[0]}"?' if nearest else ""

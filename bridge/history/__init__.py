@@ -1,0 +1,1 @@
+"""Past runs: all SQL, comparison and cause."""

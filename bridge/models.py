@@ -1,0 +1,352 @@
+"""The values that the parts exchange. A run's JSON is these models, so fields are added and never renamed."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, computed_field
+
+Json = Any
+Workflow = dict[str, Any]
+"""A workflow as n8n writes it: `name`, `nodes`, `connections`, `settings`."""
+Node = dict[str, Any]
+
+RouteName = Literal["live", "pinned", "rehearsal"]
+RunStatus = Literal["green", "red", "error"]
+RunKind = Literal["run", "gate", "deploy", "replay"]
+CaseStatus = Literal["pass", "flaky", "fail", "error", "skipped"]
+CauseKind = Literal["workflow", "cases", "judge", "data", "drift", "outage", "unknown"]
+
+MARKER_HEADER = "X-Golden-Bridge"
+SESSION_PREFIX = "golden-"
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class ExpectedTool(Model):
+    name: str
+    arguments: dict[str, Json] = Field(default_factory=dict)
+    """Arguments that the call must have; it may have more."""
+
+
+class Assertion(Model):
+    """One of promptfoo's checks, with promptfoo's meaning."""
+
+    type: str
+    """promptfoo's name without `not-`, such as `icontains-any` or `llm-rubric`."""
+    value: Json = None
+    """Text; a list of texts for `-all` and `-any`; a schema or None for `is-json` and `contains-json`."""
+    negated: bool = False
+    threshold: float | None = None
+
+
+class Case(Model):
+    """One golden row."""
+
+    id: str
+    """Shown as `#7`: the `id` cell, or else the row's number."""
+    key: str = ""
+    """What identifies the case from run to run: the `id` cell, or else a hash of the input."""
+    row: int | None = None
+    link: str | None = None
+    """The row's address in its Google Sheet."""
+    input: str | dict[str, Json] = ""
+    """Text goes under the suite's `input_field`; an object is the body."""
+    fields: dict[str, Json] = Field(default_factory=dict)
+    """More body fields by dotted path, from the `input.NAME` columns."""
+    expected: str | None = None
+    expected_fields: dict[str, str] = Field(default_factory=dict)
+    must_contain: list[str] = Field(default_factory=list)
+    must_not_contain: list[str] = Field(default_factory=list)
+    regex: str | None = None
+    json_schema: dict[str, Json] | None = None
+    max_chars: int | None = None
+    max_seconds: float | None = None
+    max_tokens: int | None = None
+    min_score: float | None = None
+    rubric: str | None = None
+    expected_tools: list[ExpectedTool] = Field(default_factory=list)
+    forbidden_tools: list[str] = Field(default_factory=list)
+    reaches: list[str] = Field(default_factory=list)
+    avoids: list[str] = Field(default_factory=list)
+    sent: dict[str, list[str]] = Field(default_factory=dict)
+    """By write node, what it must be given, from the `sent.NODE` columns: phrases, or `field = value`."""
+    assertions: list[Assertion] = Field(default_factory=list)
+    conversation: str | None = None
+    tags: list[str] = Field(default_factory=list)
+    """Lower case."""
+    skip: bool = False
+    problem: str | None = None
+    """Why the row can't be run, naming its cell."""
+
+    @property
+    def text(self) -> str:
+        """The input as a person reads it."""
+        if isinstance(self.input, str) and self.input:
+            return self.input
+        named = {**(self.input if isinstance(self.input, dict) else {}), **self.fields}
+        return "; ".join(f"{name}: {value}" for name, value in named.items())
+
+
+class CaseSet(Model):
+    cases: list[Case]
+    source: str
+    """The file or Sheet, for messages."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """Each header as typed, and how it was understood."""
+    notes: list[str] = Field(default_factory=list)
+    stale: str | None = None
+    """Set when the source could not be read and these cases are its last snapshot: why, and how old they are."""
+
+
+class Bundle(Model):
+    """A workflow with every sub-workflow that it can call."""
+
+    main: Workflow
+    subs: dict[str, Workflow] = Field(default_factory=dict)
+    """By workflow id."""
+
+
+class Step(Model):
+    """One run of one node on the workflow's main path."""
+
+    node: str
+    workflow: str | None = None
+    """The sub-workflow's name; None in the main workflow."""
+    output: list[Json] = Field(default_factory=list)
+    branches: list[int] = Field(default_factory=list)
+    """The outputs that carried items."""
+    seconds: float = 0
+    error: str | None = None
+
+
+class ModelCall(Model):
+    node: str
+    """The model node."""
+    caller: str | None = None
+    """The agent or chain that asked."""
+    model: str | None = None
+    prompt: str = ""
+    output: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """Estimated, in US dollars."""
+
+
+class ToolCall(Model):
+    node: str
+    name: str
+    """The name under which the model knows the tool."""
+    arguments: dict[str, Json] = Field(default_factory=dict)
+    output: Json = None
+
+
+class WriteCall(Model):
+    """What a write node was given, whether it ran or was stubbed."""
+
+    node: str
+    items: list[Json] = Field(default_factory=list)
+    """Its input items; for a tool, its arguments."""
+    parameters: list[Json] = Field(default_factory=list)
+    """For each item, the node's parameters with their expressions worked out. Only a rehearsal sees these."""
+    stubbed: bool = False
+
+
+class Record(Model):
+    """What n8n recorded of one execution, sub-workflows included."""
+
+    execution_id: str
+    url: str | None = None
+    error: str | None = None
+    version_id: str | None = None
+    steps: list[Step] = Field(default_factory=list)
+    model_calls: list[ModelCall] = Field(default_factory=list)
+    tool_calls: list[ToolCall] = Field(default_factory=list)
+    writes: list[WriteCall] = Field(default_factory=list)
+    nodes: list[str] = Field(default_factory=list, exclude=True)
+    """Every node that could have run, so that a check can tell a mistyped name from a node that was not reached."""
+    gaps: list[str] = Field(default_factory=list)
+    """Parts that n8n did not record, such as a sub-workflow that saves no executions, each naming the setting."""
+
+    @property
+    def reached(self) -> set[str]:
+        parts: list[Step | ModelCall | ToolCall] = [*self.steps, *self.model_calls, *self.tool_calls]
+        return {part.node for part in parts}
+
+    @property
+    def tokens(self) -> int:
+        return sum(call.input_tokens + call.output_tokens for call in self.model_calls)
+
+    @property
+    def cost(self) -> float | None:
+        """None unless every call has a known price."""
+        costs = [call.cost for call in self.model_calls if call.cost is not None]
+        return sum(costs) if costs and len(costs) == len(self.model_calls) else None
+
+
+class Observation(Model):
+    """What one firing of one case showed, on any route."""
+
+    answer: str = ""
+    """The answer as text; a JSON answer is serialised."""
+    value: Json = Field(default=None, exclude=True)
+    """The answer as data, when it is a JSON object or array."""
+    envelope: Json = Field(default=None, exclude=True)
+    """The reply object that the answer was taken from, where `label` and `expected_NAME` fields may also be."""
+    seconds: float = 0
+    error: str | None = None
+    """Why there is no answer to check."""
+    outage: bool = False
+    """The error came from the service, not from this case."""
+    record: Record | None = None
+    no_record: str | None = None
+    """Why there is no record, naming the setting that would give one."""
+
+
+class Check(Model):
+    name: str
+    passed: bool
+    reason: str = ""
+    error: bool = False
+    """The check could not be made, which is neither a pass nor a failure."""
+    decisive: bool = False
+    """One such failure fails the case, whatever other attempts show."""
+    score: float | None = None
+    judged: bool = False
+    """The judge gave the score. The name is `judge` for the intent question, `rubric`, or `criterion:NAME`."""
+    got: str | None = None
+    """For `label` and `expected_NAME`, the value that was found."""
+    diff: str | None = None
+    """Word by word, as `[-expected-]{+got+}`."""
+
+
+class Attempt(Model):
+    status: Literal["pass", "fail", "error"]
+    observation: Observation
+    checks: list[Check] = Field(default_factory=list)
+
+    @property
+    def reason(self) -> str:
+        return self.observation.error or " ".join(check.reason for check in self.checks if not check.passed)
+
+
+class CaseResult(Model):
+    case: Case
+    status: CaseStatus
+    attempts: list[Attempt] = Field(default_factory=list)
+    allowed: bool = False
+    """A failure that `allowed_failures` lets through."""
+    problem: str | None = None
+    """Why the case was not fired."""
+    failing_since: datetime | None = None
+    """For a failure that is not new, when the streak began."""
+
+    @property
+    def shown(self) -> Attempt | None:
+        """The attempt that explains the status."""
+        wanted = "fail" if self.status == "flaky" else self.status
+        telling = [attempt for attempt in self.attempts if attempt.status == wanted] or self.attempts
+        decisive = [attempt for attempt in telling if any(c.decisive and not c.passed for c in attempt.checks)]
+        return next(iter(decisive or telling), None)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def id(self) -> str:
+        return self.case.id
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def answer(self) -> str:
+        return shown.observation.answer if (shown := self.shown) else ""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def checks(self) -> list[Check]:
+        return shown.checks if (shown := self.shown) else []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def reason(self) -> str:
+        return self.problem or (shown.reason if (shown := self.shown) else "")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def pass_rate(self) -> float | None:
+        passes = [attempt.status == "pass" for attempt in self.attempts]
+        return sum(passes) / len(passes) if passes else None
+
+
+class JudgeInfo(Model):
+    """The judge that scored a run, and what it found on average."""
+
+    provider: str
+    model: str
+    cutoff: float
+    prompt_version: str
+    """The version that the prompt file states, and a hash of its text."""
+    criteria: dict[str, str] = Field(default_factory=dict)
+    calls: int = 0
+    cached: int = 0
+    tokens: int = 0
+    cost: float | None = None
+    average: float | None = None
+    averages: dict[str, float] = Field(default_factory=dict)
+    """By check name."""
+
+
+class Cause(Model):
+    kind: CauseKind
+    detail: str
+    diff: str | None = None
+    also: list["Cause"] = Field(default_factory=list)
+
+
+class Trend(Model):
+    """How a run differs from those before it."""
+
+    recovered: list[str] = Field(default_factory=list)
+    """Ids of cases that failed last time and pass now."""
+    edits: list[str] = Field(default_factory=list)
+    """A sentence for each row that was edited or deleted."""
+    jumps: list[str] = Field(default_factory=list)
+    """A sentence for each of tokens, cost and latency that jumped against its recent baseline."""
+
+
+class Run(Model):
+    id: str
+    suite: str
+    kind: RunKind = "run"
+    status: RunStatus = "error"
+    exit_code: int = 3
+    route: RouteName = "live"
+    summary: str = ""
+    cause: Cause | None = None
+    problem: str | None = None
+    """Why the run could not happen, stopped early, or can't be trusted."""
+    notes: list[str] = Field(default_factory=list)
+    undelivered: list[str] = Field(default_factory=list)
+    """Places that the result did not reach (history, Slack, the Sheet), each with the reason."""
+    started: datetime
+    seconds: float = 0
+    partial: bool = False
+    """`--tag` or `--case` chose the rows, so a missing row was not deleted."""
+    draft: bool = False
+    """The draft was tested, so the run says nothing about production."""
+    label: str | None = None
+    rules: dict[str, Json] = Field(default_factory=dict)
+    """The suite's settings that shape requests and verdicts, so that a change to them can be named."""
+    fingerprint: str | None = None
+    workflow: Bundle | None = Field(default=None, exclude=True)
+    """What was tested, with secrets replaced by placeholders."""
+    workflow_updated: datetime | None = None
+    judge: JudgeInfo | None = None
+    tokens: int | None = None
+    """Used by the workflow, over all attempts."""
+    cost: float | None = None
+    trend: Trend = Field(default_factory=Trend)
+    cases: list[CaseResult] = Field(default_factory=list)
+
+    def with_status(self, *statuses: CaseStatus) -> list[CaseResult]:
+        return [result for result in self.cases if result.status in statuses]

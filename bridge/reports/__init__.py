@@ -1,0 +1,1 @@
+"""A run becomes something to read. Reports never query or rescore."""

@@ -1,0 +1,1 @@
+"""How a case reaches the workflow and becomes an observation."""

@@ -1,0 +1,21 @@
+"""What every route gives to the job that fires cases."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from bridge.models import Bundle, Case, Observation, RouteName
+
+
+@dataclass
+class Route:
+    name: RouteName
+    fire: Callable[[Case, str], Observation]
+    """Fires a case once, in the given session. Many threads call it, and it keeps to the suite's concurrency itself.
+
+    Trouble with one case is the observation's `error`. Raising a BridgeError stops the run.
+    """
+    bundle: Bundle | None = None
+    """What is being tested, before any stubbing."""
+    repeatable: bool = True
+    """False when firing really writes, so that a failed case is not fired again."""
+    notes: list[str] = field(default_factory=list)

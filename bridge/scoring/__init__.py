@@ -1,0 +1,1 @@
+"""An observation becomes a verdict: hard checks, then the judge."""

@@ -1,0 +1,1 @@
+"""Pure functions on n8n's workflow JSON."""
