@@ -1,0 +1,116 @@
+"""How the nodes of a workflow hang together."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bridge.data import dig
+from bridge.models import Bundle, Node, Workflow
+
+CORE = "n8n-nodes-base."
+AI = "@n8n/n8n-nodes-langchain."
+CALLERS = ("executeWorkflow", "toolWorkflow", "retrieverWorkflow")
+_OWN_ID = re.compile(r"=\s*\{\{\s*\$workflow\.id\s*\}\}\s*")
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    type: str
+    """`main`, or a type such as `ai_tool` that points from a sub-node into the node that uses it."""
+    output: int
+
+
+def nodes_by_name(workflow: Workflow) -> dict[str, Node]:
+    return {node["name"]: node for node in workflow.get("nodes", [])}
+
+
+def kind(node: Node) -> str:
+    """The type without its package. A community node keeps its package, so that it never passes for n8n's own."""
+    return str(node.get("type", "")).removeprefix(CORE).removeprefix(AI)
+
+
+def version(node: Node) -> float:
+    return float(node.get("typeVersion") or 1)
+
+
+def is_expression(value: object) -> bool:
+    return isinstance(value, str) and value.startswith("=") and "{{" in value
+
+
+def literal(value: object) -> str | None:
+    """A parameter's fixed value, also inside a resource locator; None when it is missing or an expression."""
+    if isinstance(value, dict):
+        value = value.get("value")
+    if not isinstance(value, str | int) or is_expression(value):
+        return None
+    return str(value).removeprefix("=").strip()
+
+
+def edges(workflow: Workflow) -> Iterator[Edge]:
+    """Connections between nodes that exist."""
+    nodes = nodes_by_name(workflow)
+    for source, by_type in (workflow.get("connections") or {}).items():
+        for edge_type, outputs in (by_type or {}).items():
+            for output, targets in enumerate(outputs or []):
+                for target in targets or []:
+                    if source in nodes and target.get("node") in nodes:
+                        yield Edge(source, target["node"], edge_type, output)
+
+
+def reachable(workflow: Workflow, trigger_name: str) -> set[str]:
+    """Every node that can run from a trigger, sub-nodes included. A disabled node passes its items on, unrun."""
+    nodes = nodes_by_name(workflow)
+    following: dict[str, list[str]] = defaultdict(list)
+    for edge in edges(workflow):
+        if edge.type == "main":
+            following[edge.source].append(edge.target)
+        elif not nodes[edge.target].get("disabled"):
+            following[edge.target].append(edge.source)
+    seen: set[str] = set()
+    waiting = [trigger_name] if trigger_name in nodes else []
+    while waiting:
+        if (name := waiting.pop()) not in seen:
+            seen.add(name)
+            waiting += following[name]
+    return {name for name in seen if not nodes[name].get("disabled")}
+
+
+def called_workflow(node: Node) -> str | None:
+    """The id of the stored workflow that a node calls; None when it calls none, or the id is not fixed."""
+    if kind(node) not in CALLERS or dig(node, "parameters", "source") not in (None, "database"):
+        return None
+    return literal(dig(node, "parameters", "workflowId")) or None
+
+
+def calls_itself(node: Node) -> bool:
+    """Whether the node calls `{{ $workflow.id }}`."""
+    target = dig(node, "parameters", "workflowId")
+    target = target.get("value") if isinstance(target, dict) else target
+    stored = kind(node) in CALLERS and dig(node, "parameters", "source") in (None, "database")
+    return stored and isinstance(target, str) and bool(_OWN_ID.fullmatch(target))
+
+
+def call_entry(workflow: Workflow) -> str | None:
+    """The node at which a workflow starts when another calls it."""
+    entries = [node for node in workflow.get("nodes", []) if kind(node) in ("executeWorkflowTrigger", "start")]
+    entries.sort(key=lambda node: (bool(node.get("disabled")), kind(node) == "start"))
+    return entries[0]["name"] if entries else None
+
+
+def sub_workflow_ids(workflow: Workflow, trigger: str | None = None) -> list[str]:
+    """The other workflows that this one calls: from one trigger, or from anywhere."""
+    nodes = nodes_by_name(workflow)
+    own_id = workflow.get("id")
+    names = set(nodes) if trigger is None else reachable(workflow, trigger)
+    if any(calls_itself(nodes[name]) or (own_id and called_workflow(nodes[name]) == own_id) for name in names):
+        names |= reachable(workflow, call_entry(workflow) or "")
+    called = (called_workflow(node) for name, node in nodes.items() if name in names and not node.get("disabled"))
+    return list(dict.fromkeys(target for target in called if target and target != own_id))
+
+
+def members(bundle: Bundle) -> dict[str | None, Workflow]:
+    """The bundle's workflows by key: None for the main one, and each sub-workflow's id."""
+    own_id = bundle.main.get("id")
+    return {None: bundle.main, **{key: sub for key, sub in bundle.subs.items() if key != own_id}}
