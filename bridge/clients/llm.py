@@ -1,0 +1,231 @@
+"""Asks a language model for JSON, through an OpenAI-compatible server or Anthropic's API."""
+
+import threading
+import time
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from bridge.clients.http import Reply, TransportError, host_of, send
+from bridge.data import as_text, dig
+from bridge.errors import BridgeError, OutageError
+from bridge.masking import mask, spellings
+from bridge.models import Json
+from bridge.settings import JudgeSettings
+from bridge.text import clip, counted
+
+BASE_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com/v1"}
+KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+MAX_OUTPUT_TOKENS = 4000
+"""Far more than a verdict needs, because a model's reasoning counts against it."""
+PAUSES = (0.25, 1.0, 4.0)
+"""Seconds before each retry, where the server names none."""
+FAILURES_IN_A_ROW = 3
+_OPTIONAL = ("temperature", "max_tokens", "max_completion_tokens", "response_format", "output_config")
+_NO_CREDIT = ("insufficient_quota", "credit_balance", "credit balance", "spend_limit", "usage limits")
+_NOT_THIS_TEXT = ("content_filter", "context_size", "context_length", "context size", "prompt is too long")
+
+
+class UnusableReplyError(OutageError):
+    """The model answered, but not with what was asked for. Another try may do better."""
+
+
+class _DownError(OutageError):
+    """The service failed, whatever it was asked."""
+
+
+class _HopelessError(OutageError):
+    """No other call will fare better."""
+
+
+@dataclass
+class Usage:
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Llm:
+    """Thread-safe. Once the service is down, out of credit or past `max_calls`, every call fails at once."""
+
+    def __init__(self, settings: JudgeSettings, *, max_calls: int, concurrency: int) -> None:
+        self.usage = Usage()
+        self._settings = settings
+        self._max_calls = max_calls
+        self._key = settings.api_key.get_secret_value() if settings.api_key else ""
+        self._url = _endpoint(settings)
+        self._slots = threading.Semaphore(concurrency)
+        self._lock = threading.Lock()
+        self._refused: set[str] = set()
+        self._failures = 0
+        self.stopped: str | None = None
+        """Why no more calls are made."""
+        if not self._key and not settings.base_url:
+            self.stopped = f"The judge has no key. Set {KEY_VARIABLES[settings.provider]}."
+
+    def complete(self, system: str, user: str, schema: Json, *, steady: bool) -> str:
+        """The model's text. `steady` asks for its likeliest reply, where the server allows that."""
+        with self._slots:
+            try:
+                document = self._exchange(system, user, schema, steady)
+            except (_DownError, _HopelessError) as error:
+                with self._lock:
+                    self._failures += 1
+                    if isinstance(error, _HopelessError) or self._failures >= FAILURES_IN_A_ROW:
+                        self.stopped = self.stopped or str(error)
+                raise
+        read, written = _tokens(document)
+        with self._lock:
+            self._failures = 0
+            self.usage.input_tokens += read
+            self.usage.output_tokens += written
+        # Ollama drops what exceeds its context and says nothing. No tokeniser packs eight letters into a token.
+        if read >= 1024 and sum(map(len, (system + user).split())) > 8 * read:
+            raise OutageError(f"The judge read only {read:,} tokens of a longer text. Raise its context size.")
+        return _anthropic_text(document) if self._settings.provider == "anthropic" else _openai_text(document)
+
+    def _exchange(self, system: str, user: str, schema: Json, steady: bool) -> Json:
+        deadline = time.monotonic() + self._settings.timeout
+        pauses = list(PAUSES)
+        while True:
+            body = self._body(system, user, schema, steady)
+            self._count_call()
+            try:
+                reply = send("POST", self._url, timeout=self._settings.timeout, headers=self._headers(), json=body)
+            except TransportError as error:
+                problem, wait, pauses = f"The judge did not answer. {error}", None, pauses[:1]
+            except BridgeError as error:
+                raise _HopelessError(str(error)) from None
+            else:
+                document = reply.json()
+                if reply.ok and isinstance(document, dict) and not document.get("error"):
+                    return document
+                if self._drop_refused(reply, body):
+                    continue
+                problem, wait = self._passing_problem(reply), _retry_after(reply)
+            if not pauses:
+                raise _DownError(problem)
+            pause = pauses.pop(0)
+            pause = pause if wait is None else wait
+            if time.monotonic() + pause >= deadline:
+                raise _DownError(problem)
+            time.sleep(pause)
+
+    def _count_call(self) -> None:
+        with self._lock:
+            if not self.stopped and self.usage.calls >= self._max_calls:
+                self.stopped = (
+                    f"The judge reached its limit of {counted(self._max_calls, 'call')} for one run. "
+                    "Raise max_calls under [judge]."
+                )
+            if self.stopped:
+                raise _HopelessError(self.stopped)
+            self.usage.calls += 1
+
+    def _headers(self) -> dict[str, str]:
+        if self._settings.provider == "anthropic":
+            return {"x-api-key": self._key, "anthropic-version": "2023-06-01"}
+        if "api-version=" in urlsplit(self._url).query:
+            return {"api-key": self._key}
+        return {"Authorization": f"Bearer {self._key}"} if self._key else {}
+
+    def _body(self, system: str, user: str, schema: Json, steady: bool) -> dict[str, Json]:
+        messages = [{"role": "user", "content": user}]
+        optional: dict[str, Json]
+        if self._settings.provider == "anthropic":
+            needed = {"system": system, "messages": messages, "max_tokens": MAX_OUTPUT_TOKENS}
+            optional = {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
+        else:
+            needed = {"messages": [{"role": "system", "content": system}, *messages]}
+            form = {"name": "verdict", "strict": True, "schema": schema}
+            optional = {
+                "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens": MAX_OUTPUT_TOKENS,
+                "response_format": {"type": "json_schema", "json_schema": form},
+                **({"temperature": 0} if steady else {}),
+            }
+        allowed = {name: value for name, value in optional.items() if name not in self._refused}
+        return {"model": self._settings.model, **needed, **allowed}
+
+    def _drop_refused(self, reply: Reply, body: dict[str, Json]) -> bool:
+        """Whether the server named a parameter that we can do without, which is then never sent again."""
+        if reply.status not in (400, 422):
+            return False
+        error = _error_of(reply)
+        named = as_text(dig(error, "param") or error).replace("json_schema", "response_format")
+        optional = ("output_config",) if self._settings.provider == "anthropic" else _OPTIONAL
+        refused = next((name for name in optional if name in body and name in named), None)
+        if refused:
+            self._refused.add(refused)
+        return refused is not None
+
+    def _passing_problem(self, reply: Reply) -> str:
+        """Describes a failure that is worth a retry, and raises for any other."""
+        error = _error_of(reply)
+        code = dig(error, "code")
+        status = code if reply.ok and isinstance(code, int) else reply.status
+        detail = as_text(error).lower()
+        words = clip(mask(as_text(dig(error, "message") or error), spellings([self._key])), 200).rstrip(".")
+        said = f"{host_of(self._url)} answered {status}{f' ({words})' if words else ''}."
+        if status == 402 or any(sign in detail for sign in _NO_CREDIT):
+            raise _HopelessError(f"The judge's account is out of credit: {said}")
+        if any(sign in detail for sign in _NOT_THIS_TEXT) or status == 413:
+            raise OutageError(f"The judge would not take this text: {said}")
+        if status in (401, 403):
+            raise _HopelessError(f"The judge refused the key: {said} Check {KEY_VARIABLES[self._settings.provider]}.")
+        if status in (404, 405) or 300 <= status < 400:
+            raise _HopelessError(f"The judge was not found: {said} Check base_url and model under [judge].")
+        if status in (408, 429) or status >= 500:
+            return f"The judge is unavailable: {said}"
+        if reply.ok and not error:
+            raise _DownError(f"The reply from {host_of(self._url)} is not a model's. Check base_url under [judge].")
+        raise _DownError(f"The judge refused the request: {said}")
+
+
+def _endpoint(settings: JudgeSettings) -> str:
+    base = urlsplit(settings.base_url or BASE_URLS[settings.provider])
+    if settings.provider == "anthropic":
+        path = base.path.removesuffix("/messages").removesuffix("/v1") + "/v1/messages"
+    else:
+        path = base.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+    return base._replace(path=path).geturl()
+
+
+def _error_of(reply: Reply) -> Json:
+    """Gemini wraps its error in an array, and some servers give it no `error` key."""
+    document = reply.json()
+    return dig(document, "error") or dig(document, 0, "error") or (not reply.ok and document) or ""
+
+
+def _retry_after(reply: Reply) -> float | None:
+    seconds = reply.headers.get("Retry-After", "")
+    return float(seconds) if seconds.replace(".", "", 1).isdecimal() else None
+
+
+def _tokens(document: Json) -> tuple[int, int]:
+    def total(*names: str) -> int:
+        return sum(count for name in names if isinstance(count := dig(document, "usage", name), int) and count > 0)
+
+    read = total("prompt_tokens") or total("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+    return read, total("completion_tokens") or total("output_tokens")
+
+
+def _openai_text(document: Json) -> str:
+    choice = dig(document, "choices", 0)
+    reason = "refusal" if dig(choice, "message", "refusal") else dig(choice, "finish_reason")
+    return _finished(dig(choice, "message", "content"), None if reason in ("stop", "eos") else reason)
+
+
+def _anthropic_text(document: Json) -> str:
+    blocks = document["content"] if isinstance(document.get("content"), list) else []
+    text = next((dig(block, "text") for block in blocks if dig(block, "type") == "text"), None)
+    reason = document.get("stop_reason")
+    return _finished(text, None if reason == "end_turn" else reason or "no stop_reason")
+
+
+def _finished(text: Json, early_stop: Json) -> str:
+    if early_stop in ("refusal", "content_filter", "model_context_window_exceeded"):
+        raise OutageError(f"The judge would not take this text ({early_stop}).")
+    if early_stop:
+        raise UnusableReplyError(f"The judge stopped before its verdict was whole ({clip(as_text(early_stop), 40)}).")
+    if not isinstance(text, str) or not text.strip():
+        raise UnusableReplyError("The judge's reply was empty.")
+    return text
