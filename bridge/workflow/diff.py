@@ -1,0 +1,135 @@
+"""What changed between two versions of a workflow, in words. It finds nothing when their fingerprints are equal."""
+
+import json
+from collections.abc import Iterator
+from typing import Literal
+
+from bridge.data import as_text, leaves
+from bridge.models import Bundle, Json, Model, Node, Workflow
+from bridge.text import clip, word_diff
+from bridge.workflow.fingerprint import behaviours
+from bridge.workflow.prompts import model_key, model_of, names_model, node_prompts
+
+Kind = Literal["prompt", "model", "parameters", "added", "removed", "renamed", "connections", "order", "settings"]
+Edge = tuple[str, int, str, int]
+
+
+class Change(Model):
+    node: str | None
+    """None for a change to a whole workflow."""
+    kind: Kind
+    sentence: str
+    diff: str | None = None
+    """Word by word, as `[-old-]{+new+}`."""
+    workflow: str | None = None
+    """The sub-workflow's name; None in the main workflow."""
+
+
+def changes(old: Bundle, new: Bundle) -> list[Change]:
+    """Prompts and models first. No secret appears in them."""
+    before, after = behaviours(old), behaviours(new)
+    found: list[Change] = []
+    for key in {**after, **before}:
+        name = str((new.subs.get(key) or old.subs[key]).get("name") or key) if key else None
+        if key not in before or key not in after:
+            kind: Kind = "added" if key in after else "removed"
+            found.append(Change(node=None, kind=kind, sentence=f'The sub-workflow "{name}" was {kind}.', workflow=name))
+            continue
+        for change in _workflow_changes(before[key], after[key]):
+            where = f' in the sub-workflow "{name}"' if name else ""
+            found.append(change.model_copy(update={"sentence": f"{change.sentence}{where}.", "workflow": name}))
+    return sorted(found, key=lambda change: change.kind not in ("prompt", "model"))
+
+
+def _workflow_changes(old: Workflow, new: Workflow) -> Iterator[Change]:
+    before, after = old["nodes"], new["nodes"]
+    renamed = _renames(before, after)
+    for name, node in after.items():
+        if name in before:
+            yield from _node_changes(name, before[name], node)
+        elif name not in renamed.values():
+            yield Change(node=name, kind="added", sentence=f'The node "{name}" was added')
+    for name in before:
+        if name in renamed:
+            yield Change(node=renamed[name], kind="renamed", sentence=f'"{name}" was renamed to "{renamed[name]}"')
+        elif name not in after:
+            yield Change(node=name, kind="removed", sentence=f'The node "{name}" was removed')
+    wired = {
+        renamed.get(source, source): [(kind, out, renamed.get(target, target), to) for kind, out, target, to in edges]
+        for source, edges in old["connections"].items()
+    }
+    for source in {**new["connections"], **wired}:
+        yield from _connection_changes(source, wired.get(source, []), new["connections"].get(source, []))
+    if old["settings"] != new["settings"]:
+        fields, diff = _field_diff(old["settings"], new["settings"])
+        yield Change(node=None, kind="settings", sentence=f"The setting {fields} changed", diff=diff)
+
+
+def _renames(before: dict[str, Node], after: dict[str, Node]) -> dict[str, str]:
+    renamed: dict[str, str] = {}
+    added = [name for name in after if name not in before]
+    for name in (name for name in before if name not in after):
+        if twin := next((other for other in added if _same(after[other], before[name])), None):
+            renamed[name] = twin
+            added.remove(twin)
+    return renamed
+
+
+def _same(one: Json, other: Json) -> bool:
+    """To Python, `True` equals `1`."""
+    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
+
+
+def _node_changes(name: str, old: Node, new: Node) -> Iterator[Change]:
+    if _same(old, new):
+        return
+    before, after = ({p.path: p.text for p in node_prompts({**node, "name": name})} for node in (old, new))
+    told: list[tuple[str | int, ...]] = [path for path in {**after, **before} if before.get(path) != after.get(path)]
+    for path in told:
+        diff = word_diff(before.get(path, ""), after.get(path, ""))
+        yield Change(node=name, kind="prompt", sentence=f'The prompt of "{name}" changed', diff=diff)
+    if names_model(old) and names_model(new) and model_of(old) != model_of(new):
+        was, now = (model_of(node) or "n8n's default" for node in (old, new))
+        yield Change(node=name, kind="model", sentence=f'The model of "{name}" changed from {was} to {now}')
+        told += [(model_key(old),), (model_key(new),)]
+    fields, diff = _field_diff(_flat(old), _flat(new), told)
+    if old.get("disabled") != new.get("disabled"):
+        state = "disabled" if new.get("disabled") else "enabled"
+        yield Change(node=name, kind="parameters", sentence=f'The node "{name}" was {state}', diff=diff)
+    elif fields or not told:
+        yield Change(
+            node=name, kind="parameters", sentence=f'"{name}" changed: {fields or "parameters"}', diff=diff or None
+        )
+
+
+def _flat(node: Node) -> dict[str, Json]:
+    """Parameters by their own names, beside the node's settings."""
+    own = {f"node {key}" if key in node["parameters"] else key: value for key, value in node.items()}
+    return {**node["parameters"], **{key: value for key, value in own.items() if value is not node["parameters"]}}
+
+
+def _field_diff(old: Json, new: Json, told: list[tuple[str | int, ...]] | None = None) -> tuple[str, str]:
+    before, after = dict(leaves(old)), dict(leaves(new))
+    paths = [
+        path
+        for path in {**after, **before}
+        if not _same(before.get(path), after.get(path)) and not any(path[: len(start)] == start for start in told or ())
+    ]
+    lines = [
+        f"{'.'.join(map(str, path))}: {word_diff(as_text(before.get(path, '')), as_text(after.get(path, '')))}"
+        for path in paths
+    ]
+    return clip(", ".join(dict.fromkeys(str(path[0]) for path in paths)), 80), "\n".join(lines)
+
+
+def _connection_changes(source: str, old: list[Edge], new: list[Edge]) -> Iterator[Change]:
+    differing = [(edge, "now leads") for edge in new if edge not in old]
+    differing += [(edge, "no longer leads") for edge in old if edge not in new]
+    for (kind, output, target, into), verb in differing:
+        start = f'Output {output + 1} of "{source}"' if output else f'"{source}"'
+        end = f'input {into + 1} of "{target}"' if into else f'"{target}"'
+        role = "" if kind == "main" else f" ({kind})"
+        yield Change(node=source, kind="connections", sentence=f"{start} {verb} to {end}{role}")
+    if old != new and not differing:
+        order = ", ".join(f'"{target}"' for kind, _, target, _ in new if kind == "main")
+        yield Change(node=source, kind="order", sentence=f'The branches after "{source}" now run in the order {order}')

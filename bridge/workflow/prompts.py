@@ -1,0 +1,119 @@
+"""Where a workflow keeps its prompts and the names of its models."""
+
+from copy import deepcopy
+
+from bridge.data import dig, leaves
+from bridge.models import Json, Model, Node, Workflow
+
+_TEMPLATE = (
+    "options.systemPromptTemplate",
+    "categories.categories.*.description",
+    "attributes.attributes.*.description",
+)
+_MESSAGES = ("options.instructions", "options.systemMessage", "options.system", "instructions")
+_MESSAGES += ("messages.values.*.content", "responses.values.*.content", "prompt.messages.*.content", "text", "prompt")
+_PLACES = {
+    "agent": ("options.systemMessage", "options.prefix", "options.prefixPrompt", "text"),
+    "agentTool": ("options.systemMessage", "text"),
+    "chainLlm": ("messages.messageValues.*.message", "text", "prompt"),
+    "chainRetrievalQa": ("options.systemPromptTemplate", "text"),
+    "chainSummarization": tuple(
+        f"options.summarizationMethodAndPrompts.values.{key}"
+        for key in ("prompt", "combineMapPrompt", "refinePrompt", "refineQuestionPrompt")
+    ),
+    "informationExtractor": _TEMPLATE,
+    "textClassifier": _TEMPLATE,
+    "sentimentAnalysis": _TEMPLATE,
+    **dict.fromkeys(("openAi", "anthropic", "googleGemini", "ollama"), _MESSAGES),
+}
+"""By node type, dotted paths under `parameters`, the standing instructions first. `*` is any index."""
+_TOOL_PLACES = ("toolDescription", "description")
+_MODEL_KEYS = ("model", "modelId", "modelName")
+
+
+class Prompt(Model):
+    node: str
+    path: tuple[str | int, ...]
+    """Under the node's `parameters`."""
+    text: str
+    """As n8n stores it: a leading `=` marks an expression."""
+
+    @property
+    def field(self) -> str:
+        return ".".join(str(step) for step in self.path)
+
+
+def prompts(workflow: Workflow) -> list[Prompt]:
+    """The prompts of the nodes that are not disabled; of each node, the standing instructions first."""
+    return [prompt for node in workflow["nodes"] if not node.get("disabled") for prompt in node_prompts(node)]
+
+
+def node_prompts(node: Node) -> list[Prompt]:
+    kind = _kind(node)
+    is_tool = kind.startswith(("tool", "vectorStore")) or kind.endswith("Tool")
+    places = _PLACES.get(kind, ()) + (_TOOL_PLACES if is_tool else ())
+    texts = [
+        (path, text) for path, text in leaves(node.get("parameters")) if isinstance(text, str) and text.strip("= ")
+    ]
+    return [
+        Prompt(node=node["name"], path=path, text=text)
+        for place in places
+        for path, text in texts
+        if place == ".".join("*" if isinstance(step, int) else step for step in path)
+    ]
+
+
+def with_prompt(workflow: Workflow, prompt: Prompt, text: str) -> Workflow:
+    """A copy in which `text`, exactly as given, takes the prompt's place."""
+    return _with_parameter(workflow, prompt.node, prompt.path, text)
+
+
+def models(workflow: Workflow) -> dict[str, str | None]:
+    """By node, the model that it asks for; None where it leaves that to n8n's default."""
+    return {
+        node["name"]: model_of(node) for node in workflow["nodes"] if names_model(node) and not node.get("disabled")
+    }
+
+
+def names_model(node: Node) -> bool:
+    kind = _kind(node)
+    return kind.startswith(("lmChat", "lmO", "lmCohere", "embeddings")) or _PLACES.get(kind) is _MESSAGES
+
+
+def model_of(node: Node) -> str | None:
+    value = dig(node, "parameters", model_key(node))
+    name = value.get("value") if isinstance(value, dict) else value
+    return name if isinstance(name, str) and name else None
+
+
+def model_key(node: Node) -> str:
+    """The parameter that names the model, or that would."""
+    kind = _kind(node)
+    usual = "modelName" if "Google" in kind else "modelId" if _PLACES.get(kind) is _MESSAGES else "model"
+    return next((key for key in _MODEL_KEYS if key in (node.get("parameters") or {})), usual)
+
+
+def with_model(workflow: Workflow, node_name: str, model: str) -> Workflow:
+    """A copy in which the node asks for another model."""
+    node = next(node for node in workflow["nodes"] if node["name"] == node_name)
+    key = model_key(node)
+    current = dig(node, "parameters", key)
+    # From these versions on, n8n reads the name from a resource locator.
+    since = {"lmChatOpenAi": 1.2, "lmChatAnthropic": 1.3}.get(_kind(node), float("inf"))
+    located = isinstance(current, dict) or key == "modelId" or node.get("typeVersion", 1) >= since
+    return _with_parameter(
+        workflow, node_name, (key,), {"__rl": True, "mode": "id", "value": model} if located else model
+    )
+
+
+def _with_parameter(workflow: Workflow, node_name: str, path: tuple[str | int, ...], value: Json) -> Workflow:
+    changed = deepcopy(workflow)
+    holder = next(node for node in changed["nodes"] if node["name"] == node_name).setdefault("parameters", {})
+    for step in path[:-1]:
+        holder = holder.setdefault(step, {}) if isinstance(holder, dict) else holder[step]
+    holder[path[-1]] = value
+    return changed
+
+
+def _kind(node: Node) -> str:
+    return str(node["type"]).rpartition(".")[2]

@@ -1,0 +1,145 @@
+"""Takes the secrets that are typed into a workflow out of it, and leaves placeholders."""
+
+import re
+from collections.abc import Collection, Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from bridge.masking import spellings
+from bridge.models import Bundle, Json, Node, Workflow
+from bridge.workflow.files import CONTENT
+from bridge.workflow.secret_patterns import PLACEHOLDER, VARIABLE_PREFIX, Span, find_secrets, without_overlap, words
+
+_KEPT = (*CONTENT, "versionId", "updatedAt")
+_VALUE_KEYS = ("value", "stringValue", "fieldValue", "rightValue", "value2")
+_NAME_KEYS = ("name", "key", "fieldId", "leftValue", "value1")
+
+
+@dataclass
+class Text:
+    """One piece of text in a workflow, and where it is kept."""
+
+    sub: str | None
+    """The sub-workflow's id; None in the main workflow."""
+    workflow: Workflow
+    node: Node
+    holder: Any
+    key: str | int
+    field: str
+    """What the text is called: its key, or the `name` beside it."""
+    sent: bool = False
+
+    @property
+    def value(self) -> str:
+        return str(self.holder[self.key])
+
+    def set(self, value: str) -> None:
+        self.holder[self.key] = value
+
+
+@dataclass(frozen=True)
+class Secret:
+    variable: str
+    value: str
+    text: Text
+    """Where its placeholder stands."""
+    label: str
+
+
+def strip_secrets(bundle: Bundle, known: Collection[str] = ()) -> Bundle:
+    """A copy with placeholders, and without pinned or static data. `known` values are taken out wherever they stand."""
+    return split_secrets(bundle, known)[0]
+
+
+def inline_secrets(bundle: Bundle) -> list[str]:
+    """The values, for masking."""
+    return list(dict.fromkeys(secret.value for secret in split_secrets(bundle)[1]))
+
+
+def split_secrets(bundle: Bundle, known: Collection[str] = ()) -> tuple[Bundle, list[Secret]]:
+    stripped = Bundle(main=_kept(bundle.main), subs={key: _kept(sub) for key, sub in bundle.subs.items()})
+    secrets: list[Secret] = []
+    places = list(texts(stripped))
+    used = {variable for text in places for variable in PLACEHOLDER.findall(text.value)}
+    # A placeholder can change how the text beside it reads, so go on until nothing more is found.
+    while True:
+        found = [(text, find_secrets(text.value, text.field, sent=text.sent)) for text in places]
+        values = {text.value[span.start : span.end] for text, spans in found for span in spans}
+        copies = spellings(value for value in (*values, *known) if _is_distinctive(value))
+        before = len(secrets)
+        for text, spans in found:
+            secrets += _replace(text, without_overlap(text.value, [*spans, *_copies(text.value, copies)]), used)
+        if len(secrets) == before:
+            return stripped, secrets
+
+
+def _kept(workflow: Workflow) -> Workflow:
+    return {key: deepcopy(workflow[key]) for key in _KEPT if key in workflow}
+
+
+def _is_distinctive(value: str) -> bool:
+    """A password such as `password` is taken out where it is one, not out of every prompt."""
+    return len(value) >= 12 or (len(value) >= 8 and not value.isalpha())
+
+
+def _copies(text: str, values: Collection[str]) -> Iterator[Span]:
+    for value in values:
+        if value in text:
+            yield from (Span(*match.span(), "") for match in re.finditer(re.escape(value), text))
+
+
+def _replace(text: Text, spans: list[Span], used: set[str]) -> list[Secret]:
+    old, pieces, secrets, done = text.value, [], [], 0
+    for span in spans:
+        label = span.label or text.field
+        variable = _new_variable(text, label, used)
+        secrets.append(Secret(variable, old[span.start : span.end], text, label))
+        pieces += [old[done : span.start], f"__{variable}__"]
+        done = span.end
+    text.set("".join([*pieces, old[done:]]))
+    return secrets
+
+
+def _new_variable(text: Text, label: str, used: set[str]) -> str:
+    """Named after its place, so that the name says nothing about the value."""
+    place = re.findall(r"[A-Za-z0-9]+", f"{text.workflow.get('name') or ''} {text.node.get('name', '')}")
+    stem = VARIABLE_PREFIX + ("_".join([*place, *words(label)]).upper() or "VALUE")
+    variable, number = stem, 1
+    while variable in used:
+        number += 1
+        variable = f"{stem}_{number}"
+    used.add(variable)
+    return variable
+
+
+def texts(bundle: Bundle) -> Iterator[Text]:
+    """Every text that a person can type into, in an order that does not depend on the order of the nodes."""
+    for sub, workflow in [(None, bundle.main), *sorted(bundle.subs.items())]:
+        if isinstance(workflow.get("description"), str):
+            yield Text(sub, workflow, {}, workflow, "description", "description")
+        for node in sorted(workflow["nodes"], key=lambda node: str(node["name"])):
+            if isinstance(node.get("notes"), str):
+                yield Text(sub, workflow, node, node, "notes", "notes")
+            for holder, key, field, sent in _strings(node.get("parameters"), "", False):
+                yield Text(sub, workflow, node, holder, key, field, sent)
+
+
+def _strings(value: Json, field: str, sent: bool) -> Iterator[tuple[Any, str | int, str, bool]]:
+    entries = sorted(value.items()) if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, item in entries:
+        name = field if isinstance(key, int) else _field_name(value, key, field)
+        if isinstance(item, str):
+            yield value, key, name, sent and key in _VALUE_KEYS
+        else:
+            yield from _strings(item, name, sent or bool({"header", "headers", "query"} & set(words(name))))
+
+
+def _field_name(holder: dict[str, Json], key: str, outer: str) -> str:
+    """Headers, Set fields and conditions are pairs, such as `{name: "X-Api-Key", value: "…"}`."""
+    is_pair = any(name in holder for name in _VALUE_KEYS)
+    if key not in _VALUE_KEYS:
+        return "" if is_pair and key in _NAME_KEYS else key
+    name = next((holder[name] for name in _NAME_KEYS if isinstance(holder.get(name), str)), outer)
+    parts = re.findall(r"[\w-]+", PLACEHOLDER.sub("", name))
+    return parts[-1] if "{{" in name and parts else " ".join(parts)
