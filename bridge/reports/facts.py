@@ -1,0 +1,128 @@
+"""What every report says about a run and its cases, as plain text."""
+
+from collections.abc import Iterator
+
+from bridge.data import as_text
+from bridge.history.words import day, dollars, duration, numbered
+from bridge.models import Case, CaseResult, Cause, Run
+from bridge.text import counted
+
+MOST_EDITS = 10
+
+
+def troubled(run: Run) -> list[CaseResult]:
+    """The cases to read about, most urgent first. Those that only repeat the run's own problem are left out."""
+    failed = sorted(run.with_status("fail"), key=lambda result: (result.allowed, result.failing_since is not None))
+    errors = [result for result in run.with_status("error") if not _shares_outage(run, result)]
+    return failed + errors + run.with_status("flaky")
+
+
+def _shares_outage(run: Run, result: CaseResult) -> bool:
+    if not run.problem or result.case.problem:
+        return False
+    return result.shown.observation.outage if result.shown else not result.problem or run.problem in result.problem
+
+
+def verdict(result: CaseResult) -> str:
+    """Such as `still failing since 3 Dec 2026, allowed` or `flaky, passed 3 of 4`."""
+    if result.status == "fail":
+        since = f"still failing since {day(result.failing_since)}" if result.failing_since else "failed"
+        return f"{since}, allowed" if result.allowed else since
+    if result.status == "flaky":
+        return f"flaky, passed {pass_count(result)}"
+    return {"pass": "passed", "error": "could not be checked", "skipped": "skipped"}[result.status]
+
+
+def pass_count(result: CaseResult) -> str:
+    return f"{sum(attempt.status == 'pass' for attempt in result.attempts)} of {len(result.attempts)}"
+
+
+def expectation(case: Case, separator: str = "; ") -> str:
+    """All that the row asks for."""
+    demands = {
+        **{f"{name} is": [value] for name, value in case.expected_fields.items()},
+        "contains": case.must_contain,
+        "does not contain": case.must_not_contain,
+        "matches": [case.regex],
+        "rubric": [case.rubric],
+        "fits": [case.json_schema and "its JSON schema"],
+        "calls": [tool.name for tool in case.expected_tools],
+        "does not call": case.forbidden_tools,
+        "reaches": case.reaches,
+        "avoids": case.avoids,
+        **{f"{node} is sent": values for node, values in case.sent.items()},
+        "at most": [
+            case.max_chars and counted(case.max_chars, "character"),
+            case.max_tokens and counted(case.max_tokens, "token"),
+            case.max_seconds and duration(case.max_seconds),
+        ],
+    }
+    lines = [f"{name}: {' | '.join(map(str, filter(None, values)))}" for name, values in demands.items() if any(values)]
+    for assertion in case.assertions:
+        value = "" if assertion.value is None else f": {as_text(assertion.value)}"
+        lines.append(f"{'not-' if assertion.negated else ''}{assertion.type}{value}")
+    return separator.join([case.expected, *lines] if case.expected else lines)
+
+
+def story(result: CaseResult) -> dict[str, str]:
+    """A case in four parts, by heading; empty parts are left out."""
+    parts = {
+        "Input": result.case.text,
+        "Expected": expectation(result.case),
+        "Got": result.answer,
+        "Why": result.reason,
+    }
+    return {heading: text for heading, text in parts.items() if text.strip()}
+
+
+def causes(run: Run) -> list[Cause]:
+    return [run.cause, *run.cause.also] if run.cause else []
+
+
+def cause_lines(run: Run) -> Iterator[tuple[str, Cause]]:
+    """An outage that the first line already spells out is not told twice."""
+    for index, cause in enumerate(causes(run)):
+        if cause.kind != "outage" or cause.detail not in run.summary:
+            yield f"{'Also' if index else 'Cause'} ({cause.kind}): {cause.detail}", cause
+
+
+def news(run: Run) -> list[str]:
+    """What is different from the runs before, on green mornings too."""
+    lines = []
+    failed = run.with_status("fail")
+    if old := [result for result in failed if result.failing_since]:
+        if new := [result.id for result in failed if not result.failing_since]:
+            lines.append(f"New: {numbered(new)}.")
+        starts = sorted(result.failing_since for result in old if result.failing_since)
+        since = day(starts[0]) if day(starts[0]) == day(starts[-1]) else f"{day(starts[0])} or later"
+        lines.append(f"Still failing since {since}: {numbered([result.id for result in old])}.")
+    elif failed and run.cause and run.cause.kind not in ("unknown", "outage"):
+        lines.append(f"New: {numbered([result.id for result in failed])}.")
+    if run.trend.recovered:
+        lines.append(f"Recovered: {numbered(run.trend.recovered)}.")
+    told = " ".join(cause.detail for cause in causes(run))
+    edits = [edit for edit in run.trend.edits if edit not in told]
+    more = [f"{len(edits) - MOST_EDITS:,} more rows were edited or deleted."] if len(edits) > MOST_EDITS else []
+    return lines + run.trend.jumps + edits[:MOST_EDITS] + more
+
+
+def remarks(run: Run) -> list[str]:
+    """The run's notes, and its problem where the first line could not hold all of it."""
+    cut = run.problem and " ".join(run.problem.split()) not in run.summary
+    return [*([run.problem] if run.problem and cut else []), *run.notes, *run.undelivered]
+
+
+def footer(run: Run) -> str:
+    parts = [run.suite, f"{run.route} route"]
+    parts += [run.kind] if run.kind != "run" else []
+    parts += ["draft, not production"] if run.draft else []
+    parts += ["chosen rows only"] if run.partial else []
+    parts.append(duration(run.seconds))
+    parts += [counted(run.tokens, "token")] if run.tokens else []
+    parts += [f"about {dollars(run.cost)}"] if run.cost else []
+    if run.judge is None:
+        parts += ["no judge"] if any(result.attempts for result in run.cases) else []
+    elif run.judge.average is not None:
+        cost = f" (about {dollars(run.judge.cost)})" if run.judge.cost else ""
+        parts.append(f"judge average {run.judge.average:.2f}{cost}")
+    return " · ".join([*parts, f"run {run.id}"])
