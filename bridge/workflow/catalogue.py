@@ -1,0 +1,47 @@
+"""Which nodes n8n ships, and what each does when its JSON names no operation."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+from bridge.data import dig
+from bridge.models import Node
+from bridge.workflow.graph import AI, CORE, kind, version
+
+Catalogue = dict[str, dict[str, dict[str, str]]]
+"""By node, major version and resource ("" for the default one): the default operation.
+
+Where n8n's releases or a node's modes disagree, every candidate is listed, with spaces between them.
+"""
+DEFAULTS = Path(__file__).with_name("defaults.json")
+USUAL_DEFAULT = "create"
+"""The default of every resource that the file leaves out."""
+
+
+@cache
+def catalogue() -> Catalogue:
+    found: Catalogue = json.loads(DEFAULTS.read_bytes())
+    return found
+
+
+def base_kind(node: Node) -> str:
+    """`gmail` for `gmailTool`: n8n makes a tool of many nodes, with the same parameters."""
+    own = str(node.get("type", "")).startswith((CORE, AI))
+    return kind(node).removesuffix("Tool") if own else kind(node)
+
+
+def is_known(node: Node) -> bool:
+    return str(node.get("type", "")).startswith(CORE) and base_kind(node) in catalogue()
+
+
+def has_operations(node: Node) -> bool:
+    return any(catalogue()[base_kind(node)].values())
+
+
+def default_operations(node: Node) -> list[str]:
+    """Empty for a version of the node that is newer than the catalogue."""
+    entry = catalogue()[base_kind(node)].get(str(int(version(node))))
+    if not entry:
+        return []
+    resource = str(dig(node, "parameters", "resource") or "")
+    return entry.get(resource, USUAL_DEFAULT).split()

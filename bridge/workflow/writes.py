@@ -1,0 +1,175 @@
+"""Every node that can change the outside world from a trigger, in sub-workflows too."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from bridge.data import dig
+from bridge.errors import UsageError, did_you_mean
+from bridge.models import Bundle, Node, Workflow
+from bridge.settings import Suite
+from bridge.workflow.effects import effect, keeps_static_data
+from bridge.workflow.graph import (
+    CALLERS,
+    call_entry,
+    called_workflow,
+    calls_itself,
+    edges,
+    kind,
+    members,
+    nodes_by_name,
+    reachable,
+)
+from bridge.workflow.triggers import is_trigger
+
+ERROR_WORKFLOW = "Error workflow"
+"""What the config calls a workflow's error workflow, which is a setting and not a node."""
+Role = Literal["step", "tool", "memory", "part", "state", "error_workflow"]
+"""`part` is any other sub-node. `state` changes only the workflow's own static data."""
+_ROLES: dict[str, Role] = {"main": "step", "ai_tool": "tool", "ai_memory": "memory"}
+
+
+@dataclass(frozen=True)
+class Write:
+    node: str
+    workflow: str | None
+    """The sub-workflow's name; None in the main workflow."""
+    why: str
+    role: Role = "step"
+    key: str | None = None
+    """The sub-workflow's id; None in the main workflow."""
+    namesake: bool = False
+    """A write in another workflow has the same name, so the bare name does not mean this one."""
+
+    @property
+    def name(self) -> str:
+        """What to call it in the config."""
+        return qualified(self.workflow, self.node) if self.namesake else self.node
+
+    def among(self, names: Collection[str]) -> bool:
+        return self.name in names or qualified(self.workflow, self.node) in names
+
+    def __str__(self) -> str:
+        place = f' in "{self.workflow}"' if self.workflow and not self.namesake else ""
+        return f'"{self.name}"{place} ({self.why})'
+
+
+def qualified(workflow: str | None, node: str) -> str:
+    return f"{workflow}/{node}" if workflow else node
+
+
+def title(bundle: Bundle, key: str | None) -> str | None:
+    return None if key is None else str(bundle.subs[key].get("name") or key)
+
+
+def roles(workflow: Workflow) -> dict[str, Role]:
+    """The role of each node that is not a plain step."""
+    return {edge.source: _ROLES.get(edge.type, "part") for edge in edges(workflow) if edge.type != "main"}
+
+
+def callee(bundle: Bundle, key: str | None, node: Node) -> tuple[str | None, str] | None:
+    """The key and entry node of the workflow that a node calls, if the bundle holds it."""
+    target = called_workflow(node)
+    if calls_itself(node):
+        target = key
+    elif target is not None and target == bundle.main.get("id"):
+        target = None
+    elif target not in bundle.subs:
+        return None
+    entry = call_entry(members(bundle)[target])
+    return (target, entry) if entry else None
+
+
+def walk(
+    bundle: Bundle, start: tuple[str | None, str], *, closed: Collection[str] = ()
+) -> Iterator[tuple[str | None, Node]]:
+    """Each node that can run from a start, once, with its workflow's key. Calls by `closed` nodes are not followed."""
+    workflows = members(bundle)
+    starts, seen = [start], set()
+    for key, entry in starts:
+        names = reachable(workflows[key], entry)
+        for name, node in nodes_by_name(workflows[key]).items():
+            if name not in names or (key, name) in seen:
+                continue
+            seen.add((key, name))
+            yield key, node
+            called = callee(bundle, key, node)
+            if called and called not in starts and not _named(bundle, key, name, closed):
+                starts.append(called)
+
+
+def find_writes(
+    bundle: Bundle, trigger_name: str, *, writes: Collection[str] = (), read_only: Collection[str] = ()
+) -> list[Write]:
+    """`writes` and `read_only` are the user's corrections; `writes` wins."""
+    found = []
+    role_of = {key: roles(workflow) for key, workflow in members(bundle).items()}
+    entered: dict[str | None, None] = {}
+    for key, node in walk(bundle, (None, trigger_name), closed=writes):
+        entered[key] = None
+        name = node["name"]
+        role = role_of[key].get(name, "step")
+        why = _why(bundle, key, node)
+        if why is None and not is_trigger(node) and _named(bundle, key, name, writes):
+            why = "the config names it"
+        if why is None and keeps_static_data(node):
+            why, role = "it can change the workflow's static data", "state"
+        if why is not None:
+            found.append(Write(name, title(bundle, key), why, role, key))
+    for key in entered:
+        if why := _error_workflow(members(bundle)[key]):
+            found.append(Write(ERROR_WORKFLOW, title(bundle, key), why, "error_workflow", key))
+    uses = Counter(write.node for write in found)
+    found = [replace(write, namesake=write.key is not None and uses[write.node] > 1) for write in found]
+    return [write for write in found if not write.among(read_only) or _named(bundle, write.key, write.node, writes)]
+
+
+def suite_writes(suite: Suite, bundle: Bundle, trigger_name: str) -> list[Write]:
+    return find_writes(bundle, trigger_name, writes=suite.writes, read_only=suite.read_only)
+
+
+def check_names(suite: Suite, bundle: Bundle) -> list[str]:
+    """A note for each name in the suite's settings that is no node's.
+
+    Such a name in `writes` is an error, since the node that was meant would run for real.
+    """
+    known = {
+        spelling
+        for key, workflow in members(bundle).items()
+        for name in [*nodes_by_name(workflow), ERROR_WORKFLOW]
+        for spelling in (name, qualified(title(bundle, key), name))
+    }
+    notes = []
+    for setting in ("writes", "allow_writes", "guarded", "read_only", "stubs"):
+        for name in getattr(suite, setting):
+            if name not in known:
+                note = f'`{setting}` names "{name}", but the workflow has no such node.{did_you_mean(name, known)}'
+                if setting == "writes":
+                    raise UsageError(f"{note} Correct the name in the suite {suite.name}, or remove it.")
+                notes.append(note)
+    return notes
+
+
+def _named(bundle: Bundle, key: str | None, name: str, names: Collection[str]) -> bool:
+    return name in names or qualified(title(bundle, key), name) in names
+
+
+def _why(bundle: Bundle, key: str | None, node: Node) -> str | None:
+    if is_trigger(node) or callee(bundle, key, node):
+        return None
+    if kind(node) not in CALLERS:
+        return effect(node)
+    if dig(node, "parameters", "source") not in (None, "database"):
+        return "it runs a workflow given inline, by file or by URL"
+    if target := called_workflow(node):
+        return f"it calls the workflow {target}, which could not be looked into"
+    return "it calls a workflow whose id is not fixed"
+
+
+def _error_workflow(workflow: Workflow) -> str | None:
+    """With no error workflow set, n8n runs the workflow's own Error Trigger."""
+    if (target := dig(workflow, "settings", "errorWorkflow")) not in (None, "", "DEFAULT"):
+        return f"a crash runs the workflow {target}"
+    own = [node for node in workflow.get("nodes", []) if kind(node) == "errorTrigger" and not node.get("disabled")]
+    return f'a crash runs the branch from "{own[0]["name"]}"' if own else None
