@@ -1,0 +1,106 @@
+"""Installs n8n from the lock files in `npm/`, into a cache outside the checkout."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "golden-bridge"
+LOCKS = Path(__file__).parent / "npm"
+
+
+class SetupError(Exception):
+    """The machine lacks something; the message says what to install."""
+
+
+@dataclass(frozen=True)
+class Installation:
+    major: int
+    node: Path
+    folder: Path
+
+    @property
+    def modules(self) -> Path:
+        return self.folder / "node_modules"
+
+
+def node_version(node: Path) -> tuple[int, ...]:
+    version = subprocess.run([node, "--version"], capture_output=True, text=True, check=True).stdout
+    return tuple(int(part) for part in version.strip().lstrip("v").split(".")[:2])
+
+
+def conda_package(name: str, *specs: str) -> Path | None:
+    """The `bin` folder of a cached conda-forge environment; None on a machine with no conda."""
+    prefix = CACHE / name
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(CACHE / f"{name}.lock"):
+        if not (prefix / "installed").exists():
+            conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+            if not conda:
+                return None
+            shutil.rmtree(prefix, ignore_errors=True)
+            command = [conda, "create", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge", *specs]
+            _step(f"Installing {' '.join(specs)} from conda-forge", command, CACHE, dict(os.environ))
+            (prefix / "installed").touch()
+    return prefix / "bin"
+
+
+def find_node(major: int) -> Path | None:
+    """A Node.js that this n8n runs on."""
+    oldest = (24, 0) if major == 2 else (20, 19)
+    if (on_path := shutil.which("node")) and oldest <= node_version(Path(on_path)) < (25, 0):
+        return Path(on_path)
+    folder = conda_package("node24", "nodejs=24")
+    return folder / "node" if folder else None
+
+
+def environment(node: Path) -> dict[str, str]:
+    return {**os.environ, "PATH": f"{node.parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def install(major: int) -> Installation:
+    node = find_node(major)
+    if not node:
+        needed = "24" if major == 2 else "20.19 to 24"
+        raise SetupError(f"n8n {major}.x needs Node.js {needed}. Put that, or micromamba, on PATH.")
+    lock = LOCKS / str(major) / "package-lock.json"
+    folder = CACHE / f"n8n-{major}-{hashlib.sha256(lock.read_bytes()).hexdigest()[:8]}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "installed").exists():
+            shutil.copytree(lock.parent, folder, dirs_exist_ok=True)
+            # Install scripts stay off, since the Kafka addon's fails to build; only SQLite's is needed.
+            fetch = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"]
+            _step(f"Installing n8n {major}.x (once; about 3 GB, some minutes)", fetch, folder, environment(node))
+            _step("Building n8n's SQLite driver", ["npm", "rebuild", "sqlite3"], folder, environment(node))
+            (folder / "installed").touch()
+    return Installation(major, node, folder)
+
+
+def _step(title: str, command: list[str], folder: Path, env: dict[str, str]) -> None:
+    log = CACHE / f"install-{os.getpid()}.log"
+    started = time.monotonic()
+    print(f"{title} in {folder}", file=sys.stderr, flush=True)
+    with log.open("w") as output, subprocess.Popen(command, cwd=folder, env=env, stdout=output, stderr=output) as job:
+        while job.returncode is None:
+            try:
+                job.wait(15)
+            except subprocess.TimeoutExpired:
+                print(f"  … {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
+    if job.returncode:
+        raise SetupError(f"`{' '.join(command)}` failed. Its output is in {log}.")
+    log.unlink()
+
+
+if __name__ == "__main__":
+    try:
+        for wanted in sys.argv[1:]:
+            install(int(wanted))
+    except SetupError as error:
+        sys.exit(str(error))
