@@ -22,6 +22,10 @@ def parse_json(text: str | bytes) -> Json:
     return _storable(value, MAX_NESTING)
 
 
+def check_nesting(value: Json) -> None:
+    _storable(value, MAX_NESTING)
+
+
 def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")
 

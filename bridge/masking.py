@@ -1,6 +1,7 @@
 """Keeps known secrets out of everything that is stored, shown or sent to a judge."""
 
 import json
+import re
 from collections.abc import Collection, Iterable
 from urllib.parse import quote, quote_plus
 
@@ -9,6 +10,14 @@ from bridge.models import Json
 MASK = "[secret]"
 SHORTEST_SECRET = 6
 """A shorter value occurs in ordinary text, where masking it would garble answers and give it away."""
+_SECRET_WORD = re.compile(
+    r"(?:^|_)(?:\w*(?:secret|password|passwd|token|apikey)|key|auth|authorization|pass|pwd|cookie|sig|signature)(?:_|$)"
+)
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a variable, header or field of this name is likely to hold a secret."""
+    return bool(_SECRET_WORD.search(re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).lower()))
 
 
 def spellings(secrets: Iterable[str]) -> tuple[str, ...]:

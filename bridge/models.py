@@ -200,6 +200,8 @@ class Observation(Model):
     """Why there is no answer to check."""
     outage: bool = False
     """The error came from the service, not from this case."""
+    marker: str | None = Field(default=None, exclude=True)
+    """What identifies the execution in n8n; None when the request started none."""
     record: Record | None = None
     no_record: str | None = None
     """Why there is no record, naming the setting that would give one."""

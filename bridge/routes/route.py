@@ -10,7 +10,7 @@ from bridge.models import Bundle, Case, Observation, RouteName
 class Route:
     name: RouteName
     fire: Callable[[Case, str], Observation]
-    """Fires a case once, in the given session. Many threads call it, and it keeps to the suite's concurrency itself.
+    """Fires a case once, in the given session. As many threads call it as the suite's concurrency allows.
 
     Trouble with one case is the observation's `error`. Raising a BridgeError stops the run.
     """
@@ -18,4 +18,6 @@ class Route:
     """What is being tested, before any stubbing."""
     repeatable: bool = True
     """False when firing really writes, so that a failed case is not fired again."""
+    complete: Callable[[Case, Observation], Observation] | None = None
+    """The part of observing that puts no load on the workflow, and so overlaps the firing of other cases."""
     notes: list[str] = field(default_factory=list)

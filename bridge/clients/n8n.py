@@ -1,0 +1,181 @@
+"""n8n's public REST API, on 1.x and 2.x."""
+
+import re
+import time
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from bridge.clients.http import Reply, TooLargeError, TransportError, send
+from bridge.data import dig
+from bridge.errors import OutageError, UsageError
+from bridge.models import Json, Workflow
+from bridge.settings import N8nSettings, Suite
+from bridge.text import clip
+
+MAX_REPLY_BYTES = 100_000_000
+READ_PAUSES = (0.2, 0.8)
+"""A read is tried again after each of these. A write is sent once."""
+UNPUBLISH_SECONDS = 30
+WRITABLE = ("name", "nodes", "connections", "settings", "nodeGroups", "description")
+"""n8n refuses the other fields that it returns."""
+PUBLIC_SETTINGS = (
+    *("saveExecutionProgress", "saveManualExecutions", "saveDataErrorExecution", "saveDataSuccessExecution"),
+    *("executionTimeout", "errorWorkflow", "timezone", "executionOrder", "callerPolicy", "callerIds"),
+    *("timeSavedPerExecution", "availableInMCP"),
+)
+"""Every supported version takes these. The editor writes more, which some versions of the API refuse."""
+
+
+class N8nError(OutageError):
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def connect(suite: Suite) -> "N8n":
+    if suite.n8n is None:
+        raise UsageError(
+            f'Suite "{suite.name}" needs n8n\'s API for this. Add [n8n] with its url, and set N8N_API_KEY.'
+        )
+    return N8n(suite.n8n)
+
+
+class N8n:
+    def __init__(self, settings: N8nSettings) -> None:
+        self.settings = settings
+        self.url = settings.url
+
+    def call(self, method: str, path: str, *, params: dict[str, Any] | None = None, json: Json = None) -> Json:
+        reply = self._send(method, path, params, json)
+        body = reply.json()
+        if reply.ok and isinstance(body, dict):
+            return body
+        if reply.ok or (reply.status < 400):
+            raise N8nError(f"{self.url} did not answer as n8n's API does. Check [n8n] url, and any login in front.")
+        said = clip(str(dig(body, "message") or ""), 300)
+        fix = {
+            401: " Create a key under Settings → n8n API, and put it in N8N_API_KEY.",
+            403: " Give the API key the workflow and execution scopes.",
+        }.get(reply.status, "")
+        detail = f": {said.rstrip('.')}" if said else ""
+        raise N8nError(f"n8n's API answered {reply.status} to {method} {path}{detail}.{fix}", reply.status)
+
+    def _send(self, method: str, path: str, params: dict[str, Any] | None, json: Json) -> Reply:
+        if self.settings.api_key is None:
+            raise N8nError(f"There is no API key for {self.url}. Set N8N_API_KEY, or `api_key` in the n8n table.")
+        headers = {"X-N8N-API-KEY": self.settings.api_key.get_secret_value()}
+        for pause in (*(READ_PAUSES if method == "GET" else ()), None):
+            try:
+                reply = send(
+                    method,
+                    f"{self.url}/api/v1{path}",
+                    headers=headers,
+                    params=params,
+                    json=json,
+                    timeout=self.settings.timeout,
+                    max_bytes=MAX_REPLY_BYTES,
+                )
+            except TransportError as error:
+                if pause is None or isinstance(error, TooLargeError):
+                    raise N8nError(f"n8n's API could not be read. {error}") from None
+            else:
+                if pause is None or not (reply.status == 429 or reply.status >= 500):
+                    break
+            time.sleep(min(pause, self.settings.timeout / 10))
+        return reply
+
+    def _pages(self, path: str, query: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        while True:
+            page = self.call("GET", path, params=query)
+            if not isinstance(page.get("data"), list):
+                raise N8nError(f"{self.url} did not answer with a list for {path}. Check [n8n] url.")
+            yield from page["data"]
+            if not page.get("nextCursor"):
+                return
+            query = {**query, "cursor": page["nextCursor"]}
+
+    def workflows(self, **query: Any) -> list[Workflow]:
+        return list(self._pages("/workflows", {"limit": 100, "excludePinnedData": "true", **query}))
+
+    def workflow(self, workflow_id: str) -> Workflow:
+        """As n8n returns it: `nodes` is the draft, and `activeVersion` is what runs."""
+        try:
+            raw: Workflow = self.call("GET", _path(workflow_id))
+        except N8nError as error:
+            if error.status != 404:
+                raise
+            fix = "Its id is the last part of its address in the editor"
+            raise N8nError(f'{self.url} has no workflow "{workflow_id}" that this key may read. {fix}.', 404) from None
+        if not isinstance(raw.get("nodes"), list):
+            raise N8nError(f"{self.url} did not answer with a workflow. Check [n8n] url.")
+        return raw
+
+    @staticmethod
+    def has_drafts(raw: Workflow) -> bool:
+        """True on 2.x. On 1.x, saving an active workflow deploys it."""
+        return "nodeGroups" in raw
+
+    def create(self, workflow: Workflow) -> Workflow:
+        return self._write("POST", "/workflows", workflow, None)
+
+    def save(self, workflow_id: str, workflow: Workflow, publish: bool) -> Workflow:
+        """With `publish`, a published workflow goes live with this content. Without, 1.x refuses."""
+        return self._write("PUT", _path(workflow_id), workflow, None if publish else {"publishIfActive": "false"})
+
+    def _write(self, method: str, path: str, workflow: Workflow, params: dict[str, Any] | None) -> Workflow:
+        body = {"settings": {}} | {key: workflow[key] for key in WRITABLE if workflow.get(key) is not None}
+        if method == "POST":
+            body.pop("description", None)
+        saved: Workflow
+        try:
+            saved = self.call(method, path, params=params, json=body)
+        except N8nError as error:
+            if error.status != 400 or not re.search(r"settings.*(additional|[Uu]nrecognized)", str(error)):
+                raise
+            body["settings"] = {key: value for key, value in body["settings"].items() if key in PUBLIC_SETTINGS}
+            saved = self.call(method, path, params=params, json=body)
+        return saved
+
+    def publish(self, workflow_id: str, version_id: str | None = None) -> None:
+        """Returns before it takes effect. `/activate` is the name that 1.x and 2.x share."""
+        self.call("POST", f"{_path(workflow_id)}/activate", json={"versionId": version_id} if version_id else None)
+
+    def unpublish(self, workflow_id: str) -> None:
+        self.call("POST", f"{_path(workflow_id)}/deactivate")
+
+    def delete(self, workflow_id: str) -> None:
+        """Unpublishes and deletes. A workflow that is already gone is no error."""
+        deadline = time.monotonic() + UNPUBLISH_SECONDS
+        unpublished = False
+        while True:
+            try:
+                if not unpublished and self.workflow(workflow_id).get("active"):
+                    self.unpublish(workflow_id)
+                unpublished = True
+                self.call("DELETE", _path(workflow_id))
+                return
+            except N8nError as error:
+                if error.status == 404:
+                    return
+                if error.status != 409 or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
+
+    def executions(self, workflow_id: str, **query: Any) -> Iterator[dict[str, Any]]:
+        """Newest first, with their data. Those still running are left out unless `status` asks for them."""
+        return self._pages("/executions", {"workflowId": workflow_id, "includeData": "true", "limit": 50, **query})
+
+    def execution(self, execution_id: str) -> dict[str, Any] | None:
+        try:
+            path = f"/executions/{quote(str(execution_id), safe='')}"
+            found: dict[str, Any] = self.call("GET", path, params={"includeData": "true"})
+        except N8nError as error:
+            if error.status != 404:
+                raise
+            return None
+        return found
+
+
+def _path(workflow_id: str) -> str:
+    return f"/workflows/{quote(workflow_id, safe='')}"

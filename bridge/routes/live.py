@@ -1,0 +1,99 @@
+"""The live route: the production webhook or chat URL."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from bridge.clients.n8n import N8n, N8nError
+from bridge.errors import OutageError, UnsafeError
+from bridge.models import Bundle, Case, Observation
+from bridge.routes import guards
+from bridge.routes.answer import ACKNOWLEDGED, with_record
+from bridge.routes.executions import Finder
+from bridge.routes.record import SAVE_SETTING, read_record
+from bridge.routes.request import Endpoint, call, endpoint_for, has_url, new_marker
+from bridge.routes.route import Route
+from bridge.settings import Suite
+from bridge.workflow.triggers import choose_trigger, listens_at
+from bridge.workflow.writes import find_writes
+
+SETTLE_SECONDS = 1.0
+"""After a publish, the old version goes on answering for about half a second."""
+
+
+def open_live(suite: Suite, client: N8n, bundle: Bundle, cases: list[Case]) -> Route:
+    """Refuses unless every write has the user's consent."""
+    trigger = choose_trigger(bundle.main, suite.trigger, suite.webhook)
+    if suite.webhook and not suite.trigger and not (has_url(trigger) and listens_at(trigger, suite.webhook)):
+        raise UnsafeError(
+            f'`webhook` is not an address of the workflow "{bundle.main.get("name")}", so what it writes is unknown. '
+            "Correct `webhook` or `workflow`. If a proxy changes the path, name the node in `trigger`."
+        )
+    endpoint = endpoint_for(suite, trigger)
+    writes = find_writes(bundle, trigger["name"], writes=suite.writes, read_only=suite.read_only)
+    guards.consent(suite, client, bundle, trigger["name"], writes, cases)
+    _settle(bundle)
+    names = {write.node for write in writes}
+    watched = _Watched(suite, client, bundle, endpoint, Finder(client, bundle.main["id"]), names)
+    real = sorted(names - {*suite.guarded})
+    notes = [f"These nodes really ran, so no case was fired twice: {', '.join(real)}."] if real else []
+    return Route("live", watched.fire, bundle, repeatable=not real, complete=watched.complete, notes=notes)
+
+
+def _settle(bundle: Bundle) -> None:
+    if updated := bundle.main.get("updatedAt"):
+        age = (datetime.now(UTC) - datetime.fromisoformat(updated)).total_seconds()
+        time.sleep(min(SETTLE_SECONDS, max(0, SETTLE_SECONDS - age)))
+
+
+@dataclass
+class _Watched:
+    suite: Suite
+    client: N8n
+    bundle: Bundle
+    endpoint: Endpoint
+    finder: Finder
+    writes: set[str]
+
+    def fire(self, case: Case, session: str) -> Observation:
+        marker = new_marker()
+        sought = session if self.endpoint.chat else marker
+        self.finder.expect(sought)
+        observation = call(self.suite, self.endpoint, case, session, marker)
+        if observation.marker is None:
+            self.finder.forget(sought)
+        # The case keeps its place among those in flight while the workflow is still at work, or a guard may be open.
+        held = self.suite.guarded or observation.error == ACKNOWLEDGED
+        return self.complete(case, observation) if held else observation
+
+    def complete(self, case: Case, observation: Observation) -> Observation:
+        marker, observation.marker = observation.marker, None
+        if marker is None:
+            return observation
+        asked = time.monotonic()
+        try:
+            execution = self.finder.wait(marker, max(0, self.suite.timeout - observation.seconds))
+            record = execution and read_record(self.client, execution, self.writes)
+        except N8nError as error:
+            raise OutageError(f"The executions can't be checked. {error}") from None
+        if not record:
+            return self._unrecorded(observation)
+        if self.suite.guarded:
+            guards.watch(self.suite, self.bundle, record)
+        if record.version_id and record.version_id != self.bundle.main.get("versionId", record.version_id):
+            raise OutageError(
+                f"Execution {record.execution_id} ran another version of the workflow than the one that n8n showed as "
+                "published when the run began. Run again; if it stays so, unpublish and publish the workflow."
+            )
+        if observation.error == ACKNOWLEDGED:
+            observation.seconds += min(time.monotonic() - asked, sum(s.seconds for s in record.steps if not s.workflow))
+        return with_record(self.suite, observation, record, case)
+
+    def _unrecorded(self, observation: Observation) -> Observation:
+        why = f"n8n saved no record of the execution. {SAVE_SETTING} (saveDataSuccessExecution)."
+        if self.suite.guarded:
+            raise OutageError(f"The guarded nodes can't be watched: {why}")
+        observation.no_record = why
+        if self.suite.answer_node or observation.error == ACKNOWLEDGED:
+            observation.error = f"The answer has to come from the execution, but {why}"
+        return observation

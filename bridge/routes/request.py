@@ -1,0 +1,172 @@
+"""Turns a case into one HTTP request to a webhook or a chat trigger, and sends it once."""
+
+import re
+import time
+import uuid
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from bridge.clients.http import Reply, TooLargeError, TransportError, UnreachableError, send
+from bridge.data import as_text, dig
+from bridge.errors import UsageError
+from bridge.models import MARKER_HEADER, SESSION_PREFIX, Case, Json, Node, Observation
+from bridge.routes.answer import observe_reply
+from bridge.settings import Suite
+from bridge.text import clip
+from bridge.workflow.graph import kind, literal
+
+_PLACEHOLDER = re.compile(r"\{\{\s*(input|session|id)\s*\}\}")
+_TURNED_AWAY = (401, 403, 404, 405, 429)
+_GATEWAY = (502, 503, 504, 520, 521, 522, 523, 524)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    method: str = "POST"
+    encoding: str = "json"
+    chat: bool = False
+
+
+def new_marker() -> str:
+    """Unique, and recognisable as ours. It serves as a request's marker and as a session id."""
+    return SESSION_PREFIX + uuid.uuid4().hex
+
+
+def endpoint_for(suite: Suite, trigger: Node | None) -> Endpoint:
+    """Where and how production listens: what the config says, or else what the trigger says."""
+    url = suite.webhook or _production_url(suite, trigger or {})
+    by_shape = kind(trigger) == "chatTrigger" if trigger else bool(re.search(r"/[\w-]{36}/chat/?$", urlsplit(url).path))
+    chat = by_shape if suite.chat is None else suite.chat
+    method = "POST"
+    if trigger and kind(trigger) == "webhook":
+        default = ["GET", "POST"] if dig(trigger, "parameters", "multipleMethods") else "GET"
+        taken = dig(trigger, "parameters", "httpMethod") or default
+        method = taken if isinstance(taken, str) else "POST" if "POST" in taken else taken[0]
+    return Endpoint(url, suite.method or method, suite.encoding or "json", chat)
+
+
+def has_url(trigger: Node) -> bool:
+    """Whether the live route can call this trigger."""
+    return kind(trigger) == "webhook" or (kind(trigger) == "chatTrigger" and bool(dig(trigger, "parameters", "public")))
+
+
+def _production_url(suite: Suite, trigger: Node) -> str:
+    if suite.n8n is None or not has_url(trigger):
+        raise UsageError(
+            f'The trigger "{trigger.get("name")}" is neither a webhook nor a public chat, so the live route can\'t '
+            'reach it. Set route = "pinned" or "rehearsal".'
+        )
+    if kind(trigger) == "chatTrigger":
+        return f"{suite.n8n.url}/webhook/{trigger.get('webhookId')}/chat"
+    path = (literal(dig(trigger, "parameters", "path")) or str(trigger.get("webhookId"))).strip("/")
+    if re.search(r"(^|/):", path):
+        raise UsageError(f'The path of "{trigger["name"]}" has a variable part. Set `webhook` to the whole address.')
+    return f"{suite.n8n.url}/webhook/{path}"
+
+
+def request_body(suite: Suite, case: Case, session: str, *, chat: bool = False) -> dict[str, Json]:
+    """The suite's template, under the session id, under the case's input and fields."""
+    values = {"input": case.input, "session": session, "id": case.id}
+    body: dict[str, Json] = _fill(suite.body, values)
+    templated = {match[1] for match in _PLACEHOLDER.finditer(as_text(suite.body))} if suite.body else set()
+    if chat:
+        body = {"action": "sendMessage", **body, "sessionId": session}
+    elif suite.session_field and "session" not in templated:
+        _put(body, suite.session_field, session)
+    if "input" not in templated:
+        if isinstance(case.input, dict):
+            body |= case.input
+        elif case.input or not case.fields:
+            _put(body, "chatInput" if chat and suite.input_field == "input" else suite.input_field, case.input)
+    for path, value in case.fields.items():
+        _put(body, path, value)
+    return body | {"sessionId": session} if chat else body
+
+
+def _fill(template: Json, values: dict[str, Json]) -> Json:
+    """One pass over the template alone, so that a `{{…}}` in an input stays as it was typed."""
+    if isinstance(template, dict):
+        return {key: _fill(item, values) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_fill(item, values) for item in template]
+    if not isinstance(template, str):
+        return template
+    if whole := _PLACEHOLDER.fullmatch(template):
+        return values[whole[1]]
+    return _PLACEHOLDER.sub(lambda match: as_text(values[match[1]]), template)
+
+
+def _put(body: dict[str, Json], path: str, value: Json) -> None:
+    """Sets a dotted path. Objects on the way are copied, since they may be the case's own."""
+    *parents, last = path.split(".")
+    for key in parents:
+        body[key] = dict(body[key]) if isinstance(body.get(key), dict) else {}
+        body = body[key]
+    body[last] = value
+
+
+def call(suite: Suite, endpoint: Endpoint, case: Case, session: str, marker: str) -> Observation:
+    body = request_body(suite, case, session, chat=endpoint.chat)
+    # On a connection of its own, a request can't be lost to a keep-alive that just ran out.
+    headers = {name: value.get_secret_value().strip() for name, value in suite.headers.items()}
+    headers |= {MARKER_HEADER: marker, "Connection": "close"}
+    login = suite.basic_auth
+    started = time.monotonic()
+    try:
+        reply = send(
+            endpoint.method,
+            endpoint.url,
+            headers=headers,
+            auth=(login.user.encode(), login.password.get_secret_value().encode()) if login else None,
+            timeout=suite.timeout,
+            max_bytes=suite.max_reply_bytes,
+            **_encoded(endpoint, body),
+        )
+    except TransportError as error:
+        observation = _no_reply(error)
+    else:
+        observation = observe_reply(suite, reply, case) if reply.ok else _refusal(reply, endpoint)
+        if not observation.outage:
+            observation.marker = session if endpoint.chat else marker
+    observation.seconds = time.monotonic() - started
+    return observation
+
+
+def _encoded(endpoint: Endpoint, body: dict[str, Json]) -> dict[str, Any]:
+    if endpoint.method != "GET" and endpoint.encoding == "json":
+        return {"json": body}
+    flat = {key: as_text(value) for key, value in body.items()}
+    if endpoint.method == "GET":
+        return {"params": flat}
+    return {"data": flat} if endpoint.encoding == "form" else {"files": {k: (None, text) for k, text in flat.items()}}
+
+
+def _no_reply(error: TransportError) -> Observation:
+    if isinstance(error, TooLargeError):
+        return Observation(error=f"{error} Raise `max_reply_bytes` if that is right.")
+    if isinstance(error, UnreachableError):
+        return Observation(error=f"The webhook is down. {error}", outage=True)
+    return Observation(error=f"{error} The workflow may have run, so the request was not sent again.", outage=True)
+
+
+def _refusal(reply: Reply, endpoint: Endpoint) -> Observation:
+    message = dig(reply.json(), "message")
+    said = message if isinstance(message, str) else "" if "<" in reply.text else reply.text
+    if "not registered for" in said:
+        fix = f"It does not take {endpoint.method}: set `method`."
+    elif reply.status == 404:
+        test_url = "/webhook-test/" in endpoint.url
+        fix = "Use the production URL, not the test URL." if test_url else "Publish the workflow, and check its URL."
+    elif reply.status in (401, 403):
+        fix = "Check `headers` or `basic_auth`."
+    elif reply.status < 400:
+        fix = "Redirects are not followed: set `webhook` to the final address."
+    elif reply.status in _GATEWAY:
+        fix = "The workflow may have run, so the request was not sent again."
+    else:
+        fix = "Lower `concurrency`." if reply.status == 429 else "See the execution in n8n."
+    detail = f" ({clip(said, 200).rstrip('.')})" if said.strip() else ""
+    outage = reply.status < 400 or reply.status in _TURNED_AWAY or reply.status in _GATEWAY
+    return Observation(error=f"The webhook answered {reply.status}{detail}. {fix}", outage=outage)

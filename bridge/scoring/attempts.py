@@ -1,0 +1,55 @@
+"""How often a case is fired, and what its attempts add up to."""
+
+from collections.abc import Callable, Sequence
+
+from bridge.models import Attempt, CaseStatus
+
+Policy = Callable[[int, int], CaseStatus | None]
+"""Gives the status for so many passes and failures, or None to fire again."""
+
+
+def best_of(attempts: int) -> Policy:
+    """A first pass stands. A failure is confirmed, until the majority is certain."""
+
+    def decide(passes: int, failures: int) -> CaseStatus | None:
+        if not failures:
+            return "pass"
+        return "fail" if 2 * failures > attempts else "flaky" if 2 * passes >= attempts else None
+
+    return decide
+
+
+def exactly(attempts: int) -> Policy:
+    def decide(passes: int, failures: int) -> CaseStatus | None:
+        if passes + failures < attempts:
+            return None
+        return "pass" if not failures else "fail" if failures > passes else "flaky"
+
+    return decide
+
+
+def _gate(passes: int, failures: int) -> CaseStatus | None:
+    """Three passes in a row or, after any failure, 8 of 10."""
+    if not failures:
+        return "pass" if passes >= 3 else None
+    return "fail" if failures > 2 else "flaky" if passes >= 8 else None
+
+
+GATE: Policy = _gate
+
+
+def is_decisive(attempt: Attempt) -> bool:
+    return any(check.decisive and not check.passed and not check.error for check in attempt.checks)
+
+
+def settle(policy: Policy, attempts: Sequence[Attempt]) -> CaseStatus | None:
+    """The case's status, or None while it needs another attempt."""
+    if not attempts:
+        return None
+    if any(map(is_decisive, attempts)):
+        return "fail"
+    statuses = [attempt.status for attempt in attempts]
+    passes, failures = statuses.count("pass"), statuses.count("fail")
+    if "error" in statuses:
+        return "fail" if failures > passes else "error"
+    return policy(passes, failures)
