@@ -20,6 +20,7 @@ class Edge(NamedTuple):
     type: str
     """`main`, or a type such as `ai_tool` that points from a sub-node into the node that uses it."""
     output: int
+    input: int
 
 
 def nodes_by_name(workflow: Workflow) -> dict[str, Node]:
@@ -56,25 +57,44 @@ def edges(workflow: Workflow) -> Iterator[Edge]:
             for output, targets in enumerate(outputs or []):
                 for target in targets or []:
                     if source in nodes and target.get("node") in nodes:
-                        yield Edge(source, target["node"], edge_type, output)
+                        yield Edge(source, target["node"], edge_type, output, target.get("index") or 0)
 
 
 def reachable(workflow: Workflow, trigger_name: str) -> set[str]:
-    """Every node that can run from a trigger, sub-nodes included. A disabled node passes its items on, unrun."""
+    """Every node that can run from a trigger, sub-nodes included."""
+    nodes = nodes_by_name(workflow)
+    return {name for name in on_the_way(workflow, trigger_name) if not nodes[name].get("disabled")}
+
+
+def on_the_way(workflow: Workflow, trigger_name: str) -> set[str]:
+    """The reachable nodes, and the disabled ones that pass items on between them."""
     nodes = nodes_by_name(workflow)
     following: dict[str, list[str]] = defaultdict(list)
+    feeding: dict[str, list[str]] = defaultdict(list)
+    merges = set()
     for edge in edges(workflow):
         if edge.type == "main":
             following[edge.source].append(edge.target)
-        elif not nodes[edge.target].get("disabled"):
+            feeding[edge.target].append(edge.source)
+            if edge.input:
+                merges.add(edge.target)
+        elif not nodes[edge.target].get("disabled") and not nodes[edge.source].get("disabled"):
             following[edge.target].append(edge.source)
+    if dig(workflow, "settings", "executionOrder") != "v1":
+        # In the legacy order, a node with several inputs runs whatever feeds them, from any trigger.
+        for merge in merges:
+            following[merge] += _closure(feeding, merge)
+    return _closure(following, trigger_name) if trigger_name in nodes else set()
+
+
+def _closure(links: dict[str, list[str]], start: str) -> set[str]:
     seen: set[str] = set()
-    waiting = [trigger_name] if trigger_name in nodes else []
+    waiting = [start]
     while waiting:
         if (name := waiting.pop()) not in seen:
             seen.add(name)
-            waiting += following[name]
-    return {name for name in seen if not nodes[name].get("disabled")}
+            waiting += links.get(name, [])
+    return seen
 
 
 def called_workflow(node: Node) -> str | None:

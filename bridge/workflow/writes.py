@@ -63,6 +63,10 @@ def title(bundle: Bundle, key: str | None) -> str | None:
     return None if key is None else str(bundle.subs[key].get("name") or key)
 
 
+def is_named(bundle: Bundle, key: str | None, name: str, names: Collection[str]) -> bool:
+    return name in names or qualified(title(bundle, key), name) in names
+
+
 def roles(workflow: Workflow) -> dict[str, Role]:
     """The role of each node that is not a plain step."""
     return {edge.source: _ROLES.get(edge.type, "part") for edge in edges(workflow) if edge.type != "main"}
@@ -95,7 +99,7 @@ def walk(
             seen.add((key, name))
             yield key, node
             called = callee(bundle, key, node)
-            if called and called not in starts and not _named(bundle, key, name, closed):
+            if called and called not in starts and not is_named(bundle, key, name, closed):
                 starts.append(called)
 
 
@@ -111,7 +115,7 @@ def find_writes(
         name = node["name"]
         role = role_of[key].get(name, "step")
         why = _why(bundle, key, node)
-        if why is None and not is_trigger(node) and _named(bundle, key, name, writes):
+        if why is None and not is_trigger(node) and is_named(bundle, key, name, writes):
             why = "the config names it"
         if why is None and keeps_static_data(node):
             why, role = "it can change the workflow's static data", "state"
@@ -122,7 +126,7 @@ def find_writes(
             found.append(Write(ERROR_WORKFLOW, title(bundle, key), why, "error_workflow", key))
     uses = Counter(write.node for write in found)
     found = [replace(write, namesake=write.key is not None and uses[write.node] > 1) for write in found]
-    return [write for write in found if not write.among(read_only) or _named(bundle, write.key, write.node, writes)]
+    return [write for write in found if not write.among(read_only) or is_named(bundle, write.key, write.node, writes)]
 
 
 def suite_writes(suite: Suite, bundle: Bundle, trigger_name: str) -> list[Write]:
@@ -149,10 +153,6 @@ def check_names(suite: Suite, bundle: Bundle) -> list[str]:
                     raise UsageError(f"{note} Correct the name in the suite {suite.name}, or remove it.")
                 notes.append(note)
     return notes
-
-
-def _named(bundle: Bundle, key: str | None, name: str, names: Collection[str]) -> bool:
-    return name in names or qualified(title(bundle, key), name) in names
 
 
 def _why(bundle: Bundle, key: str | None, node: Node) -> str | None:
