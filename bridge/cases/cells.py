@@ -1,0 +1,206 @@
+"""One cell's text as the value that its column wants. A ValueError says what to type instead."""
+
+import re
+from functools import lru_cache
+
+from bridge.cases.table import MAX_CELL_CHARS, Number, Unclear
+from bridge.data import NestingError, as_text, leaves, parse_json
+from bridge.models import ExpectedTool, Json
+from bridge.text import clip
+
+MAX_REGEX_REPEATS = 100_000
+_SPREADSHEET_ERROR = re.compile(
+    r"#(?:N/[ABD]|NV|(?:ERROR|REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|WERT|BEZUG|ZAHL|WAARDE|VERW|DEEL/0|VALEUR|¡\w+)!"
+    r"|(?:NAME|NAAM|NOM|NOME|¿NOMBRE)\?)|Err:5\d\d"
+)
+_YES = {"yes", "y", "true", "x", "1", "skip", "✓", "✔", "ja", "waar", "wahr", "oui", "vrai", "sí", "si", "verdadero"}
+_NO = {"no", "n", "false", "0", "-", "nee", "onwaar", "nein", "falsch", "non", "faux", "falso"}
+_QUOTED = r'"[^"]*"|“[^”]*”'
+
+
+def vet(cell: Json, *, numeric: bool) -> None:
+    """Refuse what no column can use."""
+    for value in [cell] if isinstance(cell, str) else [value for _, value in leaves(cell)]:
+        if isinstance(value, Unclear) and not (numeric and value.number):
+            raise ValueError(value.why)
+    length = len(as_text(cell))
+    if length > MAX_CELL_CHARS:
+        raise ValueError(f"it holds {length:,} characters, and the limit is {MAX_CELL_CHARS:,}. Shorten it.")
+    if isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell.strip()):
+        raise ValueError(
+            f"it shows the spreadsheet error {cell.strip()}. Mend the formula or, if it is meant as text, "
+            "type it again with an apostrophe in front."
+        )
+
+
+def typed(cell: Json) -> str:
+    if isinstance(cell, dict | list):
+        raise ValueError("write one text here, in quotes if it has brackets or a colon.")
+    return cell.text if isinstance(cell, Number) else as_text(cell)
+
+
+def text(cell: Json) -> str:
+    return as_text(cell) if isinstance(cell, dict) else typed(cell).strip()
+
+
+def items(cell: Json) -> list[str]:
+    """A list, split on `|` and line breaks. The items of a JSON or YAML list are not split again."""
+    parts = [typed(item) for item in cell if item is not None] if isinstance(cell, list) else None
+    return [part.strip() for part in (re.split(r"[|\r\n]", typed(cell)) if parts is None else parts) if part.strip()]
+
+
+def tags(cell: Json) -> list[str]:
+    found = [tag.lower() for tag in items(cell)]
+    for tag in found:
+        if {"core", "holdout"} & set(parts := re.split(r"\s*[,;]\s*", tag)) and len(parts) > 1:
+            raise ValueError(f'"{tag}" would be one tag. Put | between tags: {" | ".join(parts)}')
+    return found
+
+
+def sent(cell: Json) -> list[str]:
+    return [f"{name} = {text(value)}" for name, value in cell.items()] if isinstance(cell, dict) else items(cell)
+
+
+def message(cell: Json) -> str | dict[str, Json]:
+    """The input: an object, or text exactly as it was typed."""
+    if isinstance(cell, dict):
+        return cell
+    if re.match(r'\s*\{\s*["“”]', whole := typed(cell)):
+        return _object(whole, "To send it as text, put it in a column named input.FIELD.")
+    return whole
+
+
+def _json(cell: str, hint: str) -> Json:
+    try:
+        return parse_json(cell)
+    except NestingError as error:
+        raise ValueError(f"its JSON is {error}.") from None
+    except ValueError as error:
+        curly = " Use straight quotes, not curly ones." if re.search("[“”]", cell) else ""
+        raise ValueError(f"it is not valid JSON ({error}).{curly} {hint}") from None
+
+
+def _object(cell: Json, hint: str) -> dict[str, Json]:
+    value = _json(cell, hint) if isinstance(cell, str) else cell
+    if not isinstance(value, dict):
+        raise ValueError(f"it is not a JSON object. {hint}")
+    return value
+
+
+def flag(cell: Json) -> bool:
+    word = text(cell).casefold()
+    if word not in _YES and word not in _NO:
+        raise ValueError(f'"{clip(word, 40)}" is neither yes nor no. Type yes to skip the row, or leave it empty.')
+    return word in _YES
+
+
+def count(cell: Json) -> int:
+    """Thousands may be grouped in any locale's way, since a count has no decimals."""
+    found = re.fullmatch(r"([1-9]\d{0,2}(?:[.,'\s]\d{3}){1,3}|\d{1,12})(?:[.,]00?)?", text(cell))
+    if not found or not (number := int(re.sub(r"\D", "", found[1]))):
+        raise ValueError(f'"{clip(text(cell), 40)}" is not a whole number above 0. Type one such as 500.')
+    return number
+
+
+def seconds(cell: Json) -> float:
+    found = re.fullmatch(r"(\d{1,6}(?:[.,]\d+)?|[.,]\d+)\s*(?:s|sec|seconds?)?", text(cell))
+    if not found or not (number := float(found[1].replace(",", "."))):
+        raise ValueError(f'"{clip(text(cell), 40)}" is not a number of seconds above 0. Type one such as 2.5.')
+    if isinstance(cell, str) and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", found[1]):
+        raise ValueError(f'"{found[1]}" could be {number:g} or {number * 1000:g} seconds. Type the one that you mean.')
+    return number
+
+
+def score(cell: Json) -> float:
+    found = re.fullmatch(r"(\d{1,3}(?:[.,]\d+)?|[.,]\d+)\s*(%?)", text(cell))
+    number = float(found[1].replace(",", ".") + ("e-2" if found[2] else "")) if found else 0
+    if not 0 < number <= 1:
+        raise ValueError(f'"{clip(text(cell), 40)}" is not a score above 0 and up to 1. Type one such as 0.8 or 80%.')
+    return number
+
+
+def pattern(cell: Json) -> str:
+    return _valid_pattern(text(cell))
+
+
+@lru_cache(maxsize=256)
+def _valid_pattern(source: str) -> str:
+    import regex
+
+    if _repeats(source) > MAX_REGEX_REPEATS:
+        raise ValueError(f"the regex repeats a part more than {MAX_REGEX_REPEATS:,} times. Use + or * instead.")
+    try:
+        regex.compile(source)
+    except (regex.error, RecursionError, OverflowError, KeyError) as error:
+        raise ValueError(
+            f"it is not a valid regex ({clip(str(error), 80)}). Put \\ before a character that is meant literally."
+        ) from None
+    return source
+
+
+def _repeats(source: str) -> int:
+    """About how many pieces the pattern compiles to, since `{n}` is written out and no timeout covers compiling."""
+    groups, last = [0], 0
+    for token in re.finditer(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]?|\{(\d{1,20})(?:,\d*)?\}|\S", source, re.DOTALL):
+        if token[0] == "(":
+            groups.append(0)
+        elif token[1]:
+            groups[-1] += last * max(int(token[1]) - 1, 0)
+        else:
+            last = groups.pop() if token[0] == ")" and len(groups) > 1 else 1
+            groups[-1] += last
+    return sum(groups)
+
+
+def schema(cell: Json) -> dict[str, Json]:
+    return _valid_schema(as_text(cell))
+
+
+@lru_cache(maxsize=256)
+def _valid_schema(source: str) -> dict[str, Json]:
+    from jsonschema import Draft202012Validator, SchemaError, validators
+
+    value = _object(source, 'Type a schema such as {"type": "object", "required": ["category"]}.')
+    dialect = {"$schema": as_text(value.get("$schema", ""))}
+    validator = validators.validator_for(dialect, default=Draft202012Validator)
+    try:
+        validator.check_schema(value)
+    except (SchemaError, RecursionError, OverflowError) as error:
+        raise ValueError(f"it is not a valid JSON Schema: {clip(str(error).splitlines()[0], 160)}.") from None
+    if not value.keys() & validator.VALIDATORS.keys():
+        raise ValueError('any answer would fit this schema. Give it a keyword such as "type" or "required".')
+    return value
+
+
+def tools(cell: Json, separators: str = "|;\r\n") -> list[ExpectedTool]:
+    """`lookup(order_id=123, status=open) | send_mail`, or the same in JSON."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+        cell = _json(cell, "Or type the tools as: lookup(order_id=123) | send_mail")
+    if isinstance(cell, dict | list):
+        return [_tool(item) for item in (cell if isinstance(cell, list) else [cell])]
+    calls = re.findall(rf"(?:\((?:{_QUOTED}|[^()\"“])*\)|[^{separators}])+", typed(cell))
+    return [_tool(call) for call in calls if call.strip()]
+
+
+def _tool(item: Json) -> ExpectedTool:
+    if isinstance(item, dict):
+        keys = ("arguments", "args", "inputParameters", "input_parameters")
+        arguments = next((item[key] for key in keys if item.get(key)), {})
+        unknown = item.keys() - {"name", "description", "reasoning", "output", "type", *keys}
+        if unknown or not isinstance(item.get("name"), str) or not isinstance(arguments, dict):
+            raise ValueError('write each tool as {"name": "lookup", "arguments": {"order_id": 123}}.')
+        return ExpectedTool(name=item["name"], arguments=arguments)
+    name, bracket, inside = text(item).partition("(")
+    if "=" not in name and (not bracket or (inside.endswith(")") and re.fullmatch(r"[^=:]+\)", inside))):
+        return ExpectedTool(name=text(item))  # brackets may be part of a node's name, as in "Search (web)"
+    pairs = [pair.partition("=") for pair in re.findall(rf"(?:{_QUOTED}|[^,])+", inside[:-1]) if pair.strip()]
+    if not (name.strip() and inside.endswith(")") and all(key.strip() and equals for key, equals, _ in pairs)):
+        raise ValueError(
+            f'"{clip(text(item), 60)}" is not a tool call. Type it as lookup(order_id=123, city="Paris, France").'
+        )
+    return ExpectedTool(name=name.strip(), arguments={key.strip(): _unquoted(value) for key, _, value in pairs})
+
+
+def _unquoted(value: str) -> str:
+    value = value.strip()
+    return value[1:-1] if re.fullmatch(rf"{_QUOTED}|'[^']*'", value) else value

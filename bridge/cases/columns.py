@@ -1,0 +1,247 @@
+"""Headers: which row holds them, and what each one means."""
+
+import re
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from bridge.cases.table import Row, Table, letters
+from bridge.errors import UsageError, did_you_mean
+from bridge.text import clip
+
+HEADER_SEARCH_ROWS = 50
+CHECKS = (
+    *("expected", "must_contain", "must_not_contain", "regex", "json_schema", "max_chars", "max_seconds"),
+    *("max_tokens", "rubric", "expected_tools", "forbidden_tools", "reaches", "avoids"),
+)
+NAMES = ("id", "input", *CHECKS, "min_score", "conversation", "tags", "skip")
+RESULT_HEADERS = ("bridge_status", "bridge_answer", "bridge_reason", "bridge_time")
+"""The columns that write-back owns."""
+
+
+def squash(header: str) -> str:
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "", header).casefold()
+
+
+_KINDS = {squash(name): name for name in (*NAMES, "tools_to_call")} | dict.fromkeys(
+    ("expectedoutput", "expectedanswer", "target"), "expected"
+)
+_LOOKALIKES = {
+    **dict.fromkeys(("contain", "contains", "shouldcontain", "mustinclude", "mustsay"), "must_contain"),
+    **dict.fromkeys(("notcontains", "shouldnotcontain", "mustnotinclude", "mustnotsay"), "must_not_contain"),
+    "forbidden": "must_not_contain",
+}
+_INPUT_GUESSES = ("utterance", "text", "message", "query", "prompt", "chatinput", "userinput", "question", "body")
+_EXPECTED_GUESSES = ("answer", "groundtruth", "reference", "ideal", "label", "category", "intent", "output")
+_DEEPEVAL = {"expectedoutput", "actualoutput", "retrievalcontext", "toolscalled"}
+
+
+class Column(NamedTuple):
+    kind: str
+    """One of NAMES; `field`, `expected_field` or `sent`, which have a name; or a convention of another tool."""
+    name: str = ""
+
+    @property
+    def is_input(self) -> bool:
+        return self.kind in ("input", "field")
+
+    @property
+    def is_check(self) -> bool:
+        return self.kind in (*CHECKS, "expected_field", "sent", "tools_to_call", "assertion")
+
+    def __str__(self) -> str:
+        return {
+            "field": f"input.{self.name}",
+            "expected_field": f"expected_{self.name}",
+            "sent": f"sent.{self.name}",
+            "tools_to_call": "expected_tools, split on commas",
+            "name": "the row's name",
+            "assertion": "a promptfoo check",
+            "unsupported": "a promptfoo option that we lack",
+        }.get(self.kind, self.kind)
+
+
+IGNORED = Column("ignored")
+
+
+class Layout(NamedTuple):
+    header_row: int
+    """0 in a document, which has none."""
+    headers: dict[int, str]
+    columns: dict[int, Column]
+    notes: list[str]
+
+    def index(self, kind: str) -> int | None:
+        return next((index for index, column in self.columns.items() if column.kind == kind), None)
+
+
+def own_column(header: str) -> Column | None:
+    """What a header means by our own conventions."""
+    if kind := _KINDS.get(squash(header)):
+        return Column(kind)
+    prefix, _, name = (part.strip() for part in header.partition("."))
+    if name and squash(prefix) in ("input", "sent"):
+        return Column("field" if squash(prefix) == "input" else "sent", name)
+    named = re.fullmatch(r"(?i)expected[\s_.-]*([^\W_].*)", header.strip())
+    return Column("expected_field", named[1]) if named else None
+
+
+def _is_assertion(header: str) -> bool:
+    return header.strip().lower().startswith("__expected")
+
+
+def header_strength(row: Row, mapping: Mapping[str, str]) -> int:
+    """How many of a row's cells could be headers that we know."""
+    known = {*map(squash, mapping), "question", "subject", "body"}
+    texts = [text for text in row.cells.values() if len(text) < 200]
+    return sum(squash(text) in known or _is_assertion(text) or own_column(text) is not None for text in texts)
+
+
+def header_row(rows: list[Row], mapping: Mapping[str, str]) -> Row:
+    """The first row that reads as a header, so that a title or remarks may stand above it."""
+    top = rows[:HEADER_SEARCH_ROWS]
+    strengths = [header_strength(row, mapping) for row in top]
+    for row, strength in zip(top, strengths, strict=True):
+        if strength > 1 or (strength and len(row.cells) > 1 and any(squash(c) == "input" for c in row.cells.values())):
+            return row
+    return max(zip(top, strengths, strict=True), key=lambda pair: (min(len(pair[0].cells), 2), pair[1]))[0]
+
+
+def read_layout(table: Table, mapping: Mapping[str, str], *, needs_checks: bool = False) -> Layout:
+    """`needs_checks`: the suite checks nothing by itself, so a likely but unmapped expectation is an error."""
+    if not table.rows:
+        raise UsageError(f'{table.source} is empty. It needs a header row with "input" and "expected", and a case.')
+    row = None if table.headers else header_row(table.rows, mapping)
+    headers = {i: text.strip() for i, text in (row.cells if row else table.headers).items() if text.strip()}
+    mapped = _mapped(table.source, headers, mapping)
+    promptfoo = any(map(_is_assertion, headers.values()))
+    columns = {}
+    for index, header in headers.items():
+        place = table.place(row, index) if row else table.source
+        columns[index] = mapped.get(index) or (_promptfoo_column(header) if promptfoo else _column(header, place))
+    layout = Layout(row.number if row else 0, headers, columns, [])
+    _adopt_other_tools(layout, {squash(header): index for index, header in headers.items() if index not in mapped})
+    _refuse_doubles(table.source, layout)
+    _require_input_and_checks(table.source, layout, needs_checks)
+    return layout
+
+
+def _mapped(source: str, headers: dict[int, str], mapping: Mapping[str, str]) -> dict[int, Column]:
+    columns = {}
+    for theirs, ours in mapping.items():
+        column = IGNORED if squash(ours) == "ignore" else own_column(ours)
+        if column is None:
+            raise UsageError(
+                f'The columns table maps "{theirs}" to "{ours}", which is no column of ours.'
+                + (did_you_mean(ours, (*NAMES, "ignore")) or ' Use one such as "input", "expected" or "ignore".')
+            )
+        found = [index for index, header in headers.items() if squash(header) == squash(theirs)]
+        if not found and column != IGNORED:
+            raise UsageError(
+                f'The columns table maps "{theirs}", but {source} has no such column.'
+                + (did_you_mean(theirs, headers.values()) or f" It has {_listed(headers)}.")
+            )
+        columns |= dict.fromkeys(found, column)
+    return columns
+
+
+def _promptfoo_column(header: str) -> Column:
+    if _is_assertion(header):
+        return Column("assertion", header)
+    if header == "__description":
+        return Column("name")
+    if header.startswith(("__metadata", "__metric")) or squash(header) in map(squash, RESULT_HEADERS):
+        return IGNORED
+    if header.startswith("__"):
+        return Column("unsupported", header)
+    return Column("input") if header == "input" else Column("field", header)
+
+
+def _column(header: str, place: str) -> Column:
+    if meant := _near_miss(header):
+        raise UsageError(
+            f'{place}: the header "{clip(header, 60)}" is not one of ours. Did you mean "{meant}"? If not, rename it, '
+            f'or add "{clip(header, 60)}" = "ignore" to the suite\'s columns table.'
+        )
+    return own_column(header) or IGNORED
+
+
+def _near_miss(header: str) -> str | None:
+    """The column that a header was surely meant to be. Ignoring it would drop a check unseen."""
+    word, column = squash(header), own_column(header)
+    if column and column.kind == "expected_field":
+        if len(column.name) == 1 or column.name.isdecimal():
+            return "expected"
+        ending = _nearest(squash(column.name), ["tools", "output", "answer"])
+        return ending and f"expected_{ending}"
+    if column or len(word) > 60:
+        return None
+    if word in _LOOKALIKES:
+        return _LOOKALIKES[word]
+    bare = re.sub(r"\(.*\)|[\W\d]+", "", word)
+    if nearest := _nearest(bare, [known for known in _KINDS if known not in ("id", "target", "toolstocall")]):
+        return _KINDS[nearest]
+    if word.startswith(("mustcontain", "mustnot")):
+        return "must_not_contain" if word.startswith("mustnot") else "must_contain"
+    if parts := re.fullmatch(r"([^\W_]+)([\s_.-])(.+)", header):
+        prefix = _nearest(parts[1].casefold(), ["expected", "input", "sent"] if parts[2] == "." else ["expected"])
+        return prefix and f"{prefix}{parts[2]}{parts[3]}"
+    return None
+
+
+def _nearest(word: str, known: list[str]) -> str | None:
+    """A slip of the finger away: `tokens` is a column of its own, and no typo for `maxtokens`."""
+    near = [name for name in known if abs(len(name) - len(word)) <= (3 if name[:1] == word[:1] else 1)]
+    return next(iter(get_close_matches(word, near, n=1, cutoff=0.8)), None)
+
+
+def _adopt_other_tools(layout: Layout, free: dict[str, int]) -> None:
+    """The names that n8n Evaluations and DeepEval use, where ours are absent."""
+    columns = layout.columns
+    if "name" in free and columns[free["name"]] == IGNORED and _DEEPEVAL & free.keys():
+        columns[free["name"]] = Column("name")
+    if not any(column.is_input for column in columns.values()):
+        if "question" in free:
+            columns[free["question"]] = Column("input")
+        elif "subject" in free and "body" in free:
+            columns |= {free[name]: Column("field", name) for name in ("subject", "body")}
+    for index, header in layout.headers.items():
+        field = re.fullmatch(r"(?i)input[\s_-]+(?!tokens)(.+)", header)
+        if field and index in free.values() and columns[index] == IGNORED:
+            layout.notes.append(f'The column "{header}" is not sent. To send it, name it "input.{field[1]}".')
+
+
+def _refuse_doubles(source: str, layout: Layout) -> None:
+    seen: dict[tuple[str, str], int] = {}
+    for index, column in layout.columns.items():
+        kind = "expected_tools" if column.kind == "tools_to_call" else column.kind
+        first = seen.setdefault((kind, squash(column.name) if kind == "expected_field" else column.name), index)
+        if first != index and kind not in ("ignored", "assertion"):
+            both = [
+                f'"{layout.headers[i]}"' + (f" in {letters(i)}" if layout.header_row else "") for i in (first, index)
+            ]
+            raise UsageError(f'{source} has the column "{column}" twice: {" and ".join(both)}. Rename or delete one.')
+
+
+def _require_input_and_checks(source: str, layout: Layout, needs_checks: bool) -> None:
+    unused = {squash(layout.headers[i]): layout.headers[i] for i, c in layout.columns.items() if c == IGNORED}
+    has_input = any(column.is_input for column in layout.columns.values())
+    guesses = {}
+    if not has_input:
+        guesses["input"] = next((unused[word] for word in _INPUT_GUESSES if word in unused), "YOUR HEADER")
+    likely = next((unused[word] for word in _EXPECTED_GUESSES if word in unused), None)
+    if likely and not any(column.is_check for column in layout.columns.values()):
+        guesses["expected"] = likely
+    if guesses:
+        pairs = ", ".join(f'"{theirs}" = "{ours}"' for ours, theirs in guesses.items())
+        message = (
+            f'{source} has no "{next(iter(guesses))}" column; it has {_listed(layout.headers)}. '
+            f"Rename a column, or give the suite in bridge.toml a mapping such as: columns = {{ {pairs} }}"
+        )
+        if needs_checks or not has_input:
+            raise UsageError(message)
+        layout.notes.append(message)
+
+
+def _listed(headers: dict[int, str]) -> str:
+    return clip(", ".join(f'"{clip(header, 40)}"' for header in headers.values()), 300) or "no headers"

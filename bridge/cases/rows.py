@@ -1,0 +1,136 @@
+"""The one column reader: a table's rows become cases, whatever format they came from."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+from bridge.cases import cells, promptfoo
+from bridge.cases.columns import IGNORED, Column, Layout
+from bridge.cases.table import Row, Table
+from bridge.errors import UsageError
+from bridge.models import Case, CaseSet, Json
+from bridge.text import clip, counted
+
+_READERS: dict[str, Callable[[Json], Json]] = {
+    "input": cells.message,
+    "expected": cells.text,
+    "must_contain": cells.items,
+    "must_not_contain": cells.items,
+    "regex": cells.pattern,
+    "json_schema": cells.schema,
+    "max_chars": cells.count,
+    "max_seconds": cells.seconds,
+    "max_tokens": cells.count,
+    "min_score": cells.score,
+    "rubric": cells.text,
+    "expected_tools": cells.tools,
+    "tools_to_call": partial(cells.tools, separators="|,;\r\n"),
+    "forbidden_tools": cells.items,
+    "reaches": cells.items,
+    "avoids": cells.items,
+    "conversation": cells.text,
+    "tags": cells.tags,
+    "skip": cells.flag,
+}
+_NUMERIC = ("max_chars", "max_seconds", "max_tokens", "min_score")
+_BOOKKEEPING = ("id", "name", "skip", "tags", "conversation")
+
+
+def read_cases(table: Table, layout: Layout) -> CaseSet:
+    # Inputs come first, since a promptfoo check may name one.
+    used = sorted(((i, c) for i, c in layout.columns.items() if c != IGNORED), key=lambda pair: not pair[1].is_input)
+    substance = [index for index, column in used if column.kind not in _BOOKKEEPING]
+    found: list[tuple[Row, Case]] = []
+    remarks = []
+    for row in table.rows:
+        if row.number <= layout.header_row or (layout.header_row and row.cells == layout.headers):
+            continue
+        if row.problem or table.headers or any(_filled(row.cells.get(index)) for index in substance):
+            found.append((row, _case(table, row, used, layout.index("assertion") is not None)))
+        elif any(_filled(cell) for index, cell in row.cells.items() if index != layout.index("skip")):
+            remarks.append(str(row.number))
+    if not found:
+        raise UsageError(f"{table.source} has a header but no cases. Add a row with an input and what is expected.")
+    _identify(table, layout, found)
+    notes = [*table.notes, *layout.notes]
+    if remarks:
+        rows = clip(", ".join(remarks), 80)
+        notes.append(f"{table.source}: {counted(len(remarks), 'row')} with no input and no check left out ({rows}).")
+    columns = {layout.headers[index]: str(column) for index, column in layout.columns.items()}
+    return CaseSet(cases=[case for _, case in found], source=table.source, columns=columns, notes=notes)
+
+
+def _filled(cell: Json) -> bool:
+    return bool(cell.strip()) if isinstance(cell, str) else cell is not None
+
+
+def _case(table: Table, row: Row, used: list[tuple[int, Column]], is_promptfoo: bool) -> Case:
+    values: dict[str, Json] = {"id": ""}
+    problems = [f"{table.place(row)}: {row.problem}"] if row.problem else []
+    for index, column in used:
+        cell = row.cells.get(index)
+        if _filled(cell):
+            try:
+                cells.vet(cell, numeric=column.kind in _NUMERIC)
+                _read(values, column, promptfoo.variable(cell) if is_promptfoo and column.is_input else cell)
+            except ValueError as error:
+                problems.append(f"{table.place(row, index)}: {error}")
+    if not (problems or values.get("input") or values.get("fields")):
+        problems.append(f"{table.place(row, used[0][0])}: the input is empty. Type one, or delete the row.")
+    link = table.link and f"{table.link}&range=A{row.number}"
+    return Case(**values, row=row.number, link=link, problem=" ".join(problems[: 1 if row.problem else 3]) or None)
+
+
+def _read(values: dict[str, Json], column: Column, cell: Json) -> None:
+    match column.kind:
+        case "id":
+            values["id"] = values["key"] = " ".join(cells.typed(cell).split()).removeprefix("#")
+        case "name":
+            values["id"] = values["id"] or clip(cells.text(cell), 60)
+        case "field":
+            values.setdefault("fields", {})[column.name] = cell
+        case "expected_field":
+            values.setdefault("expected_fields", {})[column.name] = cells.text(cell)
+        case "sent":
+            values.setdefault("sent", {})[column.name] = cells.sent(cell)
+        case "assertion":
+            variables = values.get("fields", {}) | ({"input": values["input"]} if "input" in values else {})
+            values.setdefault("assertions", []).append(promptfoo.assertion(cell, variables))
+        case "unsupported":
+            raise ValueError(f'we lack promptfoo\'s "{column.name.removeprefix("__")}". Remove it from this row.')
+        case kind:
+            values["expected_tools" if kind == "tools_to_call" else kind] = _READERS[kind](cell)
+
+
+def _identify(table: Table, layout: Layout, found: list[tuple[Row, Case]]) -> None:
+    """Give each case an id to show, and a key that is unique and does not depend on the order of the rows."""
+    names = Counter(case.id for _, case in found)
+    first_rows: dict[str, int] = {}
+    for row, case in found:
+        if case.key and first_rows.setdefault(case.key, row.number) != row.number:
+            case.problem = case.problem or (
+                f'{table.place(row, layout.index("id"))}: {table.unit} {first_rows[case.key]} has the id "{case.id}" '
+                "too. Give each case its own."
+            )
+        if not case.key:
+            case.key = _digest([case.input, case.fields, case.conversation])
+            if not case.id or names[case.id] > 1:
+                case.id = f"row{row.number}" if str(row.number) in names else str(row.number)
+    keys = Counter(case.key for _, case in found)
+    copies: Counter[str] = Counter()
+    for _, case in found:
+        if keys[case.key] > 1:
+            key = f"{case.key}~{_digest(content(case))}"
+            copies[key] += 1
+            case.key = key if copies[key] == 1 else f"{key}~{copies[key]}"
+
+
+def content(case: Case) -> dict[str, Json]:
+    """What a case says, wherever it stands."""
+    return case.model_dump(exclude={"id", "key", "row", "link", "problem"}, exclude_defaults=True)
+
+
+def _digest(value: Json) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,188 @@
+"""Requests to Google's Sheets API as a service account: gspread and google-auth over our own transport."""
+
+import io
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import requests
+from requests.adapters import BaseAdapter
+from requests.structures import CaseInsensitiveDict
+
+from bridge.clients.http import Reply, send
+from bridge.data import as_text, dig, parse_json
+from bridge.errors import BridgeError, OutageError, UsageError
+from bridge.models import Json
+from bridge.settings import GoogleSettings
+from bridge.text import clip
+
+T = TypeVar("T")
+SCOPE = "https://www.googleapis.com/auth/spreadsheets"
+MAX_REPLY_BYTES = 50_000_000
+REQUESTS_A_MINUTE = 30
+"""Of reads, and of writes. Google allows an account 60 of each."""
+NO_SUCH_SHEET = "Google has no Sheet at this address. Open the Sheet, and copy its whole address again."
+
+
+class BusyError(OutageError):
+    """Google asked us to come back later."""
+
+    def __init__(self, reply: Reply) -> None:
+        why = "its quota is used up" if reply.status == 429 else "it is in trouble"
+        super().__init__(f"Google Sheets answered {reply.status}: {why}. Try again in a few minutes.")
+        asked = reply.headers.get("Retry-After", "")
+        self.wait = min(int(asked), 15) if re.fullmatch("[0-9]{1,9}", asked) else 5 if reply.status == 429 else 0.5
+
+
+def patiently(work: Callable[[], T]) -> T:
+    """Three tries while Google is busy. Only for work that may be done twice."""
+    for factor in (1, 4):
+        try:
+            return work()
+        except BusyError as error:
+            time.sleep(error.wait * factor)
+    return work()
+
+
+def fetch(google: GoogleSettings, method: str, url: str, **parts: Any) -> Reply:
+    if google.base_url:
+        url = re.sub(r"^https://[\w.-]+\.google(?:apis|usercontent)?\.com(?=/)", lambda _: google.base_url or "", url)
+    reply = send(method, url, timeout=google.timeout, max_bytes=MAX_REPLY_BYTES, **parts)
+    if reply.status == 429 or reply.status >= 500:
+        raise BusyError(reply)
+    return reply
+
+
+class _Transport(BaseAdapter):
+    """Gives Google's libraries our deadline and size cap."""
+
+    def __init__(self, google: GoogleSettings) -> None:
+        self.google = google
+
+    def send(self, request: requests.PreparedRequest, *_: Any, **__: Any) -> requests.Response:
+        reply = fetch(
+            self.google, request.method or "GET", request.url or "", headers=request.headers, data=request.body
+        )
+        response = requests.Response()
+        response.status_code, response.raw, response.encoding = reply.status, io.BytesIO(reply.body), "utf-8"
+        response.headers, response.request = CaseInsensitiveDict(), request  # with no Location, no redirect is followed
+        return response
+
+    def close(self) -> None:
+        pass
+
+
+class Pace:
+    """Holds a request back until fewer than REQUESTS_A_MINUTE went in the last minute."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.sent: deque[float] = deque(maxlen=REQUESTS_A_MINUTE)
+
+    def wait(self) -> None:
+        with self.lock:
+            if len(self.sent) == REQUESTS_A_MINUTE:
+                time.sleep(max(0, self.sent[0] + 60 - time.monotonic()))
+            self.sent.append(time.monotonic())
+
+
+class Account:
+    """One key's token and quota, shared by all the suites that use it."""
+
+    def __init__(self, key: Json) -> None:
+        from google.oauth2.service_account import Credentials
+
+        self.credentials: Any = Credentials.from_service_account_info(key, scopes=[SCOPE])  # type: ignore[no-untyped-call]
+        self.email: str = key["client_email"]
+        self.reads, self.writes = Pace(), Pace()
+
+    def call(self, google: GoogleSettings, request: Callable[[Any], Json], *, write: bool = False) -> Json:
+        """`request` is given gspread's HTTP client."""
+        from gspread.exceptions import APIError
+        from gspread.http_client import HTTPClient
+
+        (self.writes if write else self.reads).wait()
+        session = requests.Session()
+        session.trust_env = False
+        for scheme in ("https://", "http://"):
+            session.mount(scheme, _Transport(google))
+        session.headers["Authorization"] = f"Bearer {self._token(session)}"
+        try:
+            return request(HTTPClient(self.credentials, session))
+        except APIError as error:
+            raise self._explain(error.response.status_code, error.error, write) from None
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise garbled() from None
+
+    def _token(self, session: requests.Session) -> str:
+        from google.auth.exceptions import GoogleAuthError
+        from google.auth.transport.requests import Request
+
+        try:
+            if not self.credentials.valid:
+                self.credentials.refresh(Request(session))
+        except (GoogleAuthError, ValueError, TypeError, AttributeError) as error:
+            if not re.search("invalid_|unauthorized_|disabled_|deleted_", str(error)):
+                raise garbled() from None
+            raise UsageError(
+                f"Google refused the key of {self.email}. Check this machine's clock, or make the account a new key."
+            ) from None
+        return str(self.credentials.token)
+
+    def _explain(self, status: int, error: Json, write: bool) -> BridgeError:
+        message = clip(as_text(dig(error, "message") or ""), 200)
+        if status == 401:
+            self.credentials.token = None
+        if status == 404:
+            return UsageError(NO_SUCH_SHEET)
+        if status == 403 and "SERVICE_DISABLED" in as_text(error):
+            return UsageError(
+                f"The Google Sheets API is off in the project of {self.email}. "
+                "Turn it on at https://console.cloud.google.com/apis/library/sheets.googleapis.com"
+            )
+        if status == 403:
+            right, role = ("edit", "Editor") if write else ("open", "Viewer, or as Editor for write-back")
+            return UsageError(f"We may not {right} the Sheet. Press Share in it, and add {self.email} as {role}.")
+        if dig(error, "status") == "FAILED_PRECONDITION":
+            return UsageError(
+                "This is an Excel file in Drive, not a Google Sheet. "
+                "Choose File > Save as Google Sheets, and use the new address."
+            )
+        return OutageError(f"Google Sheets answered {status}: {message}")
+
+
+def garbled() -> OutageError:
+    return OutageError("Google Sheets sent a reply that can't be read. A proxy may be in the way.")
+
+
+def account(google: GoogleSettings) -> Account:
+    if google.credentials is None:
+        raise UsageError(
+            "This needs a Google service account; a link-shared Sheet can only be read. Set "
+            "GOOGLE_APPLICATION_CREDENTIALS to the account's key file, and share the Sheet with it as Editor."
+        )
+    try:
+        return _account(google.credentials.read_bytes(), google.base_url)
+    except OSError as error:
+        reason = f"can't be read ({error.strerror})"
+    except (ValueError, LookupError, TypeError, AttributeError):
+        reason = "is not a service account's key"
+    raise UsageError(
+        f"The Google key file {_shown(google.credentials)} {reason}. "
+        "Set GOOGLE_APPLICATION_CREDENTIALS to the path of the JSON key that Google Cloud gave for the account."
+    )
+
+
+def _shown(path: Path) -> str:
+    """People paste the key itself where its path belongs."""
+    return "that was named" if re.search("private_key|PRIVATE KEY", str(path)) else str(path)
+
+
+@cache
+def _account(key: bytes, _base_url: str | None) -> Account:
+    return Account(parse_json(key))
