@@ -1,9 +1,11 @@
 """Reads `bridge.toml` and the environment into complete suites."""
 
 import base64
+import hashlib
 import os
 import re
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -11,10 +13,10 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from pydantic import BaseModel, SecretStr, ValidationError
 
-from bridge.data import NestingError, check_nesting, leaves
+from bridge.data import NestingError, check_nesting, dig, leaves
 from bridge.errors import UsageError, did_you_mean
 from bridge.masking import is_secret_name, spellings
-from bridge.settings import Shared, Suite
+from bridge.settings import Shared, SlackSettings, Suite
 
 T = TypeVar("T", bound=Shared)
 Tables = dict[str, Any]
@@ -37,6 +39,8 @@ class Config:
     suites: dict[str, Suite] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
     """Suites whose own tables are wrong, with the reason. They don't stop the others."""
+    slack_of: dict[str, SlackSettings] = field(default_factory=dict)
+    """Where a broken suite posts, when that much of it can be read."""
 
     @property
     def state(self) -> Path:
@@ -65,8 +69,14 @@ class Config:
             raise UsageError(self.broken[chosen])
         return self.suites[chosen]
 
+    def bare_suite(self, name: str) -> Suite:
+        """Enough of a broken suite to store and announce that it could not run."""
+        slack = self.slack_of.get(name, self.shared.slack)
+        return Suite(name=name, root=self.root, secrets=self.secrets, cases="", slack=slack)
 
-def load_config(path: str | Path | None = None) -> Config:
+
+def load_config(path: str | Path | None = None, overrides: Tables | None = None) -> Config:
+    """`overrides` replace keys in every suite."""
     path = Path(path or DEFAULT_PATH)
     try:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -83,13 +93,19 @@ def load_config(path: str | Path | None = None) -> Config:
         raise UsageError(
             f"{path} is not valid TOML: {error}. Put text in straight quotes, and a Windows path in 'single' ones."
         ) from None
-    return build_config(tables, path.absolute().parent, str(path))
+    return build_config(tables, path.absolute().parent, str(path), overrides)
+
+
+def adhoc_config(**keys: Any) -> Config:
+    """One suite with no config file, in the current folder. It is named after its cases, which keeps histories apart."""
+    source = str(keys.get("cases"))
+    stem = "sheet-" + hashlib.sha256(source.encode()).hexdigest()[:6] if "://" in source else Path(source).stem
+    name = keys.pop("name", None) or re.sub(r"[^\w-]+", "-", stem).strip("-")[:80] or "cases"
+    return build_config({"suites": {name: keys}}, Path.cwd(), "The options")
 
 
 def adhoc_suite(**keys: Any) -> Suite:
-    """A suite with no config file, in the current folder."""
-    name = keys.pop("name", "default")
-    return build_config({"suites": {name: keys}}, Path.cwd(), "The options").suite()
+    return adhoc_config(**keys).suite()
 
 
 def read_env(folder: Path) -> dict[str, str]:
@@ -106,7 +122,7 @@ def read_env(folder: Path) -> dict[str, str]:
     return {name: value for name, value in values.items() if value} | {k: v for k, v in os.environ.items() if v}
 
 
-def build_config(tables: Tables, root: Path, source: str) -> Config:
+def build_config(tables: Tables, root: Path, source: str, overrides: Tables | None = None) -> Config:
     env = read_env(root)
     top = dict(tables)
     suites = top.pop("suites", {})
@@ -118,10 +134,14 @@ def build_config(tables: Tables, root: Path, source: str) -> Config:
     _locate(shared, root)
     config = Config(root, env, shared, spellings(secrets + _shared_secrets(shared)))
     for name, own in suites.items():
+        own = own | (overrides or {}) if isinstance(own, dict) else own
         try:
             config.suites[name] = _suite(name, own, top, config, f"{source}: ", several=len(suites) > 1)
         except UsageError as error:
             config.broken[name] = str(error)
+            with suppress(UsageError):
+                slack = _expand({"slack": dig(own, "slack") or {}}, env, [], "", "")
+                config.slack_of[name] = _validate(Shared, _complete(slack, top, env), "", "").slack
     return config
 
 

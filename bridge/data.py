@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 from bridge.models import Json
 
@@ -13,10 +14,10 @@ class NestingError(ValueError):
         super().__init__(f"nested more than {MAX_NESTING} levels deep")
 
 
-def parse_json(text: str | bytes) -> Json:
+def parse_json(text: str | bytes, **hooks: Any) -> Json:
     """Raises ValueError for anything but JSON within the nesting limit."""
     try:
-        value = json.loads(text, parse_constant=_refuse_constant)
+        value = json.loads(text, parse_constant=_refuse_constant, **hooks)
     except RecursionError:
         raise NestingError from None
     return _storable(value, MAX_NESTING)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from traceback import walk_tb
 
 
 class BridgeError(Exception):
@@ -24,6 +25,17 @@ class UnsafeError(BridgeError):
 
 class OutageError(BridgeError):
     """Something that we depend on did not give a usable answer, so we could not tell."""
+
+
+def explained(error: Exception) -> BridgeError:
+    """Any exception as one that can be reported. A stranger's own text is left out, since it may hold a secret."""
+    if isinstance(error, BridgeError):
+        return error
+    if isinstance(error, OSError) and error.strerror:
+        return BridgeError(f"{error.filename or 'A file'} could not be used: {error.strerror}.")
+    frame, line = list(walk_tb(error.__traceback__))[-1]
+    place = f"{frame.f_globals.get('__name__')}, line {line}"
+    return BridgeError(f"Golden Bridge met something unexpected ({type(error).__name__} in {place}). Please report it.")
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Collection, Iterable
+from typing import TypeVar
 from urllib.parse import quote, quote_plus
 
-from bridge.models import Json
+from bridge.models import Json, Model
 
+M = TypeVar("M", bound=Model)
 MASK = "[secret]"
 SHORTEST_SECRET = 6
 """A shorter value occurs in ordinary text, where masking it would garble answers and give it away."""
@@ -26,15 +28,27 @@ def spellings(secrets: Iterable[str]) -> tuple[str, ...]:
         spelling
         for secret in secrets
         if len(secret) >= SHORTEST_SECRET
-        for spelling in (secret, quote(secret, safe=""), quote_plus(secret), json.dumps(secret)[1:-1])
+        for spelling in (secret, quote(secret, safe=""), quote_plus(secret), *_in_json(secret))
     }
     return tuple(sorted(found, key=lambda spelling: (-len(spelling), spelling)))
+
+
+def _in_json(secret: str) -> list[str]:
+    return [json.dumps(secret, ensure_ascii=escaped)[1:-1] for escaped in (True, False)]
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
     for secret in secrets:
         text = text.replace(secret, MASK)
     return text
+
+
+def masked(model: M, secrets: Collection[str]) -> M:
+    """The model itself when it holds no secret, as is usual; else a masked copy."""
+    text = model.model_dump_json(round_trip=True) if secrets else ""
+    if any(secret in text for secret in secrets):
+        return model.model_validate(mask_data(model.model_dump(round_trip=True), secrets))
+    return model
 
 
 def mask_data(value: Json, secrets: Collection[str]) -> Json:

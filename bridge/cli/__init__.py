@@ -8,7 +8,7 @@ from importlib import import_module
 import click
 
 from bridge.cli.output import emit, say
-from bridge.errors import BridgeError
+from bridge.errors import explained
 
 COMMANDS = {
     "run": "run",
@@ -64,14 +64,12 @@ def invoke(arguments: Sequence[str]) -> int:
     except click.Abort:
         message, code = "Interrupted.", 130
         say(message)
-    except BridgeError as error:
-        message, code = str(error), error.exit_code
-        say(f"Error: {message}")
-    except OSError as error:
-        message, code = f"{error.filename or 'A file'} could not be used: {error.strerror or error}.", 3
+    except Exception as error:
+        problem = explained(error)
+        message, code = str(problem), problem.exit_code
         say(f"Error: {message}")
     if "--json" in arguments:
-        emit({"status": "error", "error": message, "runs": []}, "", as_json=True)
+        emit({"status": "error", "exit_code": code, "error": message, "runs": []}, "", as_json=True)
     return code
 
 

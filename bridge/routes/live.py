@@ -15,7 +15,7 @@ from bridge.routes.request import Endpoint, call, endpoint_for, has_url, new_mar
 from bridge.routes.route import Route
 from bridge.settings import Suite
 from bridge.workflow.triggers import choose_trigger, listens_at
-from bridge.workflow.writes import find_writes
+from bridge.workflow.writes import check_names, suite_writes
 
 SETTLE_SECONDS = 1.0
 """After a publish, the old version goes on answering for about half a second."""
@@ -30,13 +30,14 @@ def open_live(suite: Suite, client: N8n, bundle: Bundle, cases: list[Case]) -> R
             "Correct `webhook` or `workflow`. If a proxy changes the path, name the node in `trigger`."
         )
     endpoint = endpoint_for(suite, trigger)
-    writes = find_writes(bundle, trigger["name"], writes=suite.writes, read_only=suite.read_only)
+    writes = suite_writes(suite, bundle, trigger["name"])
+    notes = check_names(suite, bundle)
     guards.consent(suite, client, bundle, trigger["name"], writes, cases)
     _settle(bundle)
     names = {write.node for write in writes}
     watched = _Watched(suite, client, bundle, endpoint, Finder(client, bundle.main["id"]), names)
-    real = sorted(names - {*suite.guarded})
-    notes = [f"These nodes really ran, so no case was fired twice: {', '.join(real)}."] if real else []
+    if real := [write.name for write in writes if not write.among(suite.guarded)]:
+        notes.append(f"These nodes may really write, so no case was fired twice: {', '.join(real)}.")
     return Route("live", watched.fire, bundle, repeatable=not real, complete=watched.complete, notes=notes)
 
 
@@ -73,13 +74,12 @@ class _Watched:
         asked = time.monotonic()
         try:
             execution = self.finder.wait(marker, max(0, self.suite.timeout - observation.seconds))
-            record = execution and read_record(self.client, execution, self.writes)
+            record = read_record(self.client, execution, self.writes) if execution else None
         except N8nError as error:
             raise OutageError(f"The executions can't be checked. {error}") from None
+        guards.watch(self.suite, self.bundle, record)
         if not record:
             return self._unrecorded(observation)
-        if self.suite.guarded:
-            guards.watch(self.suite, self.bundle, record)
         if record.version_id and record.version_id != self.bundle.main.get("versionId", record.version_id):
             raise OutageError(
                 f"Execution {record.execution_id} ran another version of the workflow than the one that n8n showed as "
@@ -91,8 +91,6 @@ class _Watched:
 
     def _unrecorded(self, observation: Observation) -> Observation:
         why = f"n8n saved no record of the execution. {SAVE_SETTING} (saveDataSuccessExecution)."
-        if self.suite.guarded:
-            raise OutageError(f"The guarded nodes can't be watched: {why}")
         observation.no_record = why
         if self.suite.answer_node or observation.error == ACKNOWLEDGED:
             observation.error = f"The answer has to come from the execution, but {why}"

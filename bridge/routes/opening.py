@@ -74,4 +74,4 @@ def _unseen(suite: Suite) -> Route:
         observation.no_record = NO_API
         return observation
 
-    return Route("live", fire, repeatable=not suite.allow_writes, notes=[BLIND_WARNING] * (suite.attempts > 1))
+    return Route("live", fire, repeatable=not suite.allow_writes)

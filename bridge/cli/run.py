@@ -1,0 +1,84 @@
+"""The `run` command."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from bridge.cli.output import common_options, emit, progress_display, say
+from bridge.config import DEFAULT_PATH, Config, adhoc_config, load_config
+from bridge.errors import UsageError, explained
+from bridge.jobs.announce import announce_unusable_config
+from bridge.jobs.run import Options, run_config
+from bridge.models import RouteName, Run
+from bridge.reports.terminal import render
+from bridge.scoring.status import overall
+from bridge.settings import MAX_CONCURRENCY
+
+
+@click.command()
+@click.argument("suites", nargs=-1)
+@click.option("--cases", metavar="FILE_OR_URL", help="The golden set. With --webhook, no config is needed.")
+@click.option("--webhook", metavar="URL", help="The workflow's production URL.")
+@click.option("--input-field", metavar="FIELD", help="The body field for the input.  [default: input]")
+@click.option("--label", metavar="FIELD", help="The reply field that `expected` must equal.")
+@click.option("--tag", "tags", multiple=True, help="Only rows with this tag. May be repeated.")
+@click.option("--case", "ids", multiple=True, metavar="ID", help="Only this row. May be repeated.")
+@click.option("--route", type=click.Choice(get_args(RouteName)), help="How a case reaches the workflow.")
+@click.option("--draft", is_flag=True, help="Test the draft, on the pinned or rehearsal route.")
+@click.option("--repeat", type=click.IntRange(1, 1000), metavar="N", help="Fire each case N times; show pass rates.")
+@click.option("--concurrency", type=click.IntRange(1, MAX_CONCURRENCY), metavar="N", help="Requests in flight.")
+@click.option("--strict", is_flag=True, help="A flaky case makes the run red.")
+@click.option("--no-slack", is_flag=True, help="Post nothing.")
+@click.option("--html", type=Path, metavar="FILE", help="Write the HTML page.")
+@click.option("--junit", type=Path, metavar="FILE", help="Write JUnit XML.")
+@click.option("--markdown", type=Path, metavar="FILE", help="Write Markdown.")
+@common_options
+def run(suites: tuple[str, ...], config_path: Path | None, as_json: bool, no_slack: bool, **given: Any) -> int:
+    """Fire the cases, score them, store and report the run."""
+    overrides = _take(given, "cases", "webhook", "input_field", "label", "concurrency")
+    files = _take(given, "html", "junit", "markdown")
+    try:
+        config = _config(config_path, list(suites), overrides)
+    except UsageError as error:
+        if not no_slack:
+            announce_unusable_config((config_path or DEFAULT_PATH).parent, error)
+        raise
+    runs = run_config(config, list(suites), Options(**given, progress=progress_display()), slack=not no_slack)
+    status, code = overall(runs)
+    written = _write(config, runs, files)
+    code = code or (0 if written else 3)
+    text = "" if as_json else "\n\n".join(map(render, runs))
+    emit({"status": status, "exit_code": code, "runs": runs}, text, as_json=as_json)
+    return code
+
+
+def _take(given: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := given.pop(name)) is not None}
+
+
+def _config(path: Path | None, suites: list[str], overrides: dict[str, Any]) -> Config:
+    """`--cases` with `--webhook` is a suite of its own, unless a suite or a config is named."""
+    if "cases" in overrides and not overrides["cases"].startswith(("https://", "http://")):
+        overrides["cases"] = str(Path(overrides["cases"]).expanduser().absolute())
+    if {"cases", "webhook"} <= overrides.keys() and not (suites or path):
+        return adhoc_config(**overrides)
+    if overrides.keys() & {"cases", "webhook"} and not path and not DEFAULT_PATH.exists():
+        raise click.UsageError("With no bridge.toml, give both --cases and --webhook.")
+    config = load_config(path, overrides)
+    if overrides.keys() & {"cases", "webhook"} and len(config.choose(suites)) > 1:
+        raise click.UsageError(f"--cases and --webhook change one suite. Name it: {', '.join(config.names)}.")
+    return config
+
+
+def _write(config: Config, runs: list[Run], files: dict[str, Path]) -> bool:
+    if not files:
+        return True
+    from bridge.jobs.past import write_reports
+
+    try:
+        write_reports(config.state, runs, **{kind: files.get(kind) for kind in ("html", "junit", "markdown")})
+    except Exception as error:
+        say(f"Error: {explained(error)}")
+        return False
+    return True

@@ -1,0 +1,41 @@
+"""What the cases of a run, and the runs of a command, add up to."""
+
+from collections.abc import Sequence
+
+from bridge.errors import BridgeError
+from bridge.models import Run, RunStatus
+
+
+def conclude(run: Run, problem: BridgeError | None, allowed_failures: int = 0, *, strict: bool = False) -> None:
+    """Sets the run's status, exit code and totals."""
+    run.problem = str(problem) if problem else None
+    for result in run.with_status("error"):
+        if not result.attempts and not result.problem:
+            result.problem = "Not fired: the run could not start."
+    failed = run.with_status("fail")
+    for result in failed if len(failed) <= allowed_failures else ():
+        result.allowed = "core" not in result.case.tags
+    if any(not result.allowed for result in failed) or (strict and run.with_status("flaky")):
+        run.status, run.exit_code = "red", 1
+    elif problem or run.with_status("error"):
+        run.status, run.exit_code = "error", 3
+    elif failed and not run.with_status("pass", "flaky"):
+        run.status, run.exit_code = "red", 1
+        for result in failed:
+            result.allowed = False  # a run in which nothing passed is never green
+    else:
+        run.status, run.exit_code = "green", 0
+    if problem and problem.exit_code == 2:
+        run.exit_code = 2
+    records = [record for result in run.cases for each in result.attempts if (record := each.observation.record)]
+    if called := [record for record in records if record.model_calls]:
+        costs = [record.cost for record in called if record.cost is not None]
+        run.tokens = sum(record.tokens for record in called)
+        run.cost = sum(costs) if len(costs) == len(called) else None
+
+
+def overall(runs: Sequence[Run]) -> tuple[RunStatus, int]:
+    """The status and the exit code of several runs together."""
+    statuses = {run.status for run in runs}
+    status: RunStatus = "red" if "red" in statuses else "green" if statuses == {"green"} else "error"
+    return status, next((code for code in (2, 1, 3) if any(run.exit_code == code for run in runs)), 0)
