@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 VARIABLE_PREFIX = "GOLDEN_SECRET_"
@@ -123,7 +124,7 @@ def _named(name: str, text: str, offset: int, sent: bool) -> Iterator[Span]:
 
 def _is_secret(name: str, value: str, sent: bool) -> bool:
     said = words(name)
-    terms = {*said, *(first + second for first, second in zip(said, said[1:], strict=False))}
+    terms = {*said, *(first + second for first, second in pairwise(said))}
     if len(value) < 4 or not said or value.lower() in ("true", "false", "none", "null", "string", "bearer", "basic"):
         return False
     if said[-1] in _ABOUT or re.match(r"https?://", value):

@@ -47,9 +47,9 @@ class Secret:
     label: str
 
 
-def strip_secrets(bundle: Bundle, known: Collection[str] = ()) -> Bundle:
-    """A copy with placeholders, and without pinned or static data. `known` values are taken out wherever they stand."""
-    return split_secrets(bundle, known)[0]
+def strip_secrets(bundle: Bundle) -> Bundle:
+    """A copy with placeholders, and without pinned or static data."""
+    return split_secrets(bundle)[0]
 
 
 def inline_secrets(bundle: Bundle) -> list[str]:
@@ -57,7 +57,7 @@ def inline_secrets(bundle: Bundle) -> list[str]:
     return list(dict.fromkeys(secret.value for secret in split_secrets(bundle)[1]))
 
 
-def split_secrets(bundle: Bundle, known: Collection[str] = ()) -> tuple[Bundle, list[Secret]]:
+def split_secrets(bundle: Bundle) -> tuple[Bundle, list[Secret]]:
     stripped = Bundle(main=_kept(bundle.main), subs={key: _kept(sub) for key, sub in bundle.subs.items()})
     secrets: list[Secret] = []
     places = list(texts(stripped))
@@ -66,7 +66,7 @@ def split_secrets(bundle: Bundle, known: Collection[str] = ()) -> tuple[Bundle, 
     while True:
         found = [(text, find_secrets(text.value, text.field, sent=text.sent)) for text in places]
         values = {text.value[span.start : span.end] for text, spans in found for span in spans}
-        copies = spellings(value for value in (*values, *known) if _is_distinctive(value))
+        copies = spellings(value for value in values if _is_distinctive(value))
         before = len(secrets)
         for text, spans in found:
             secrets += _replace(text, without_overlap(text.value, [*spans, *_copies(text.value, copies)]), used)

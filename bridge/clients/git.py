@@ -1,0 +1,96 @@
+"""The `git` program, run in the config file's folder. Paths are relative to that folder."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bridge.errors import OutageError, UsageError
+from bridge.text import clip
+
+TIMEOUT_SECONDS = 120
+_IDENTITY = {"user.name": "Golden Bridge", "user.email": "golden-bridge@localhost"}
+"""For a machine on which git has not been told who commits."""
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    message: str
+
+    def trailer(self, name: str) -> str:
+        lines = (line for line in reversed(self.message.splitlines()) if line.startswith(f"{name}: "))
+        return next(lines, "").partition(": ")[2]
+
+
+class Git:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        found = self._try("rev-parse", "--is-inside-work-tree")
+        if found.returncode:
+            raise UsageError(f"{folder.resolve()} needs to be in a git repository: run `git init` there. {_said(found)}")
+
+    def _try(self, *arguments: str, given: str = "") -> subprocess.CompletedProcess[bytes]:
+        command = ["git", "--literal-pathspecs", *arguments]
+        env = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
+        try:
+            return subprocess.run(
+                command, cwd=self.folder, env=env, input=given.encode(), capture_output=True, timeout=TIMEOUT_SECONDS
+            )
+        except FileNotFoundError:
+            raise UsageError("The `git` program was not found. Install it.") from None
+        except subprocess.TimeoutExpired:
+            raise OutageError(f"git did not finish within {TIMEOUT_SECONDS} s.") from None
+
+    def _run(self, *arguments: str, doing: str, given: str = "") -> str:
+        done = self._try(*arguments, given=given)
+        if done.returncode:
+            raise OutageError(f"git could not {doing}. {_said(done)}")
+        return done.stdout.decode(errors="replace")
+
+    def resolve(self, ref: str) -> str | None:
+        found = self._try("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        return None if found.returncode else found.stdout.decode().strip()
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        found = self._try("cat-file", "blob", f"{commit}:./{path}")
+        return None if found.returncode else found.stdout
+
+    def files(self, commit: str, folder: str) -> list[str]:
+        listed = self._run("ls-tree", "-r", "-z", "--name-only", commit, "--", folder, doing="list a commit's files")
+        return listed.split("\0")[:-1]
+
+    def touching(self, paths: Sequence[str]) -> list[Commit]:
+        """The commits, on any branch, that changed one of the paths; newest first."""
+        return self._log("--all", "--full-history", "--", *paths)
+
+    def mentioning(self, text: str) -> list[Commit]:
+        """The commits behind HEAD whose message holds the text; newest first."""
+        return self._log("--fixed-strings", f"--grep={text}", "HEAD", "--") if self.resolve("HEAD") else []
+
+    def _log(self, *arguments: str) -> list[Commit]:
+        log = self._run("log", "-z", "--date-order", "--no-show-signature", "--format=%H %B", *arguments, doing="log")
+        return [Commit(*entry.split(" ", 1)) for entry in log.split("\0") if entry]
+
+    def commit(self, paths: Sequence[str], message: str, *, even_empty: bool = False) -> str | None:
+        """Commits these paths and nothing else that is staged. None when they have not changed."""
+        tracked = self._run("ls-files", "-z", "--", *paths, doing="list the files").split("\0")[:-1]
+        present = [path for path in paths if (self.folder / path).is_file()]
+        chosen = sorted({*tracked, *present})
+        self._run("add", "--all", "--", *chosen, doing="add the files")
+        changed = self._run("diff", "--cached", "--relative", "--name-only", "-z", "--", *paths, doing="compare")
+        if not changed and not even_empty:
+            return None
+        missing = [key for key in _IDENTITY if self._try("config", key).returncode]
+        identity = [word for key in missing for word in ("-c", f"{key}={_IDENTITY[key]}")]
+        only = ["--only", "--allow-empty", "--file=-", "--", *changed.split("\0")[:-1]]
+        self._run(*identity, "commit", "--cleanup=whitespace", *only, doing="commit", given=message)
+        return self.resolve("HEAD")
+
+    def push(self) -> None:
+        self._run("-c", "push.autoSetupRemote=true", "push", doing="push, so the commit is only on this machine")
+
+
+def _said(done: subprocess.CompletedProcess[bytes]) -> str:
+    return f"git said: {clip((done.stderr or done.stdout).decode(errors='replace'), 400)}"
