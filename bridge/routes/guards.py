@@ -1,0 +1,215 @@
+"""A live run needs consent to each write. A guard is proven before it is trusted, and watched after that."""
+
+import json
+import threading
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
+from pathlib import Path
+from urllib.parse import quote
+
+from pydantic import Field, ValidationError
+
+from bridge.clients.n8n import N8n
+from bridge.data import as_text, dig
+from bridge.errors import OutageError, UnsafeError
+from bridge.models import MARKER_HEADER, SESSION_PREFIX, Bundle, Case, Model, Record
+from bridge.routes.record import SAVE_SETTING
+from bridge.routes.rehearsal import open_rehearsal
+from bridge.routes.request import new_marker
+from bridge.routes.route import Route
+from bridge.settings import Suite
+from bridge.workflow.fingerprint import fingerprint
+from bridge.workflow.graph import members
+from bridge.workflow.triggers import choose_trigger
+from bridge.workflow.writes import Write, check_names, suite_writes, walk
+
+_HOW_TO_GUARD = (
+    f"Put an IF node in front that stops a request with the {MARKER_HEADER} header, or a session id that starts "
+    f'with "{SESSION_PREFIX}"'
+)
+_SHAPING = {"trigger", "method", "encoding", "chat", "input_field", "session_field", "body", "stubs", "guarded"}
+"""A guard may read anything in the request, so a change to one of these settings calls for a new proof."""
+_SAVES = ("saveDataSuccessExecution", "saveDataErrorExecution")
+_saving = threading.Lock()
+
+
+class Memory(Model):
+    """What is known of one suite's guards."""
+
+    format: int = Field(default=1, ge=1, le=1)
+    proof: str = ""
+    """A hash of the workflow's fingerprint and of the settings that it was proven with."""
+    proven: list[str] = Field(default_factory=list)
+    """A hash of each conversation that the guards held back."""
+    breaches: dict[str, list[str]] = Field(default_factory=dict)
+    """By fingerprint, the guarded nodes that ran for real."""
+
+
+def refusal(suite: Suite, writes: Sequence[Write]) -> str | None:
+    """Why a live run may not fire, with the ways out; None when each write has consent."""
+    if unguardable := [w for w in writes if w.among(suite.guarded) and w.role in ("memory", "part", "error_workflow")]:
+        return (
+            f"`guarded` names {', '.join(map(str, unguardable))}, which no IF node can stand in front of. "
+            'Move it to `allow_writes`, or set route = "rehearsal".'
+        )
+    loose = [write for write in writes if not write.among([*suite.allow_writes, *suite.guarded])]
+    if not loose:
+        return None
+    names = json.dumps([write.name for write in loose], ensure_ascii=False)
+    return (
+        f"Nothing was fired, because a live run would really run {'; '.join(map(str, loose))}. "
+        'The ways out: set route = "pinned" or route = "rehearsal", which write nothing; '
+        f"or let the writes happen, with allow_writes = {names}; "
+        f"or make the workflow skip a node when it sees the {MARKER_HEADER} header, and name the node in `guarded`; "
+        "or, if a node only reads, name it in `read_only`."
+    )
+
+
+def consent(
+    suite: Suite, client: N8n, bundle: Bundle, trigger_name: str, writes: Sequence[Write], cases: Sequence[Case]
+) -> None:
+    """Returns when it is safe to fire these cases at production."""
+    mistyped = check_names(suite, bundle)
+    if reason := refusal(suite, writes):
+        raise UnsafeError(" ".join([reason, *mistyped]))
+    guarded = [write for write in writes if write.among(suite.guarded)]
+    if not guarded:
+        return
+    memory = _recall(suite)
+    if breached := [name for name in memory.breaches.get(fingerprint(bundle), []) if name in _names(guarded)]:
+        raise UnsafeError(
+            f"Nothing was fired, because the guarded {_listed(breached)} really ran in an earlier test of this version "
+            "of the workflow. Mend the guard and publish the workflow."
+        )
+    if any(dig(each, "settings", setting) == "none" for each in members(bundle).values() for setting in _SAVES):
+        raise UnsafeError(
+            f"Nothing was fired, because guards can't be watched without executions. {SAVE_SETTING}, and the same for "
+            "failed ones, in its sub-workflows too."
+        )
+    if not _can_tell_a_test(suite, bundle, trigger_name):
+        raise UnsafeError(
+            f"Nothing was fired: `guarded` names {_listed(_names(guarded))}, but no node looks for a test. "
+            f"{_HOW_TO_GUARD}."
+        )
+    _prove(suite.model_copy(update={"trigger": trigger_name}), client, bundle, guarded, cases)
+
+
+def watch(suite: Suite, bundle: Bundle, record: Record) -> None:
+    """Stops the run, and later ones of this version, if a guarded node ran."""
+    if not suite.guarded:
+        return
+    trigger = choose_trigger(bundle.main, suite.trigger, suite.webhook)
+    guarded = [write for write in suite_writes(suite, bundle, trigger["name"]) if write.among(suite.guarded)]
+    if breached := _reached(guarded, record, bundle):
+        unsaved = ""
+        try:
+            with _saving:
+                memory = _recall(suite)
+                known = memory.breaches.setdefault(fingerprint(bundle), [])
+                known += [name for name in breached if name not in known]
+                memory.proof, memory.proven = "", []
+                _remember(suite, memory)
+        except OSError as error:
+            unsaved = (
+                f" This could not be noted in {suite.state} ({error.strerror}), so don't run the suite until then."
+            )
+        raise UnsafeError(
+            f"The guard failed: {_listed(breached)} really ran for a test, in {record.url or record.execution_id}. "
+            f"The run stopped, and the suite is refused until the workflow changes.{unsaved}"
+        )
+    if record.gaps and any(write.key is not None for write in guarded):
+        raise OutageError(f"The guarded nodes can't be watched. {' '.join(record.gaps)}")
+
+
+def _can_tell_a_test(suite: Suite, bundle: Bundle, trigger_name: str) -> bool:
+    """Without this, a write that today's cases happen not to reach would pass for a guarded one."""
+    signs = [SESSION_PREFIX.rstrip("-"), *suite.body, *suite.headers]
+    read = "\n".join(as_text(node.get("parameters")) for _, node in walk(bundle, (None, trigger_name))).lower()
+    return any(sign.lower() in read for sign in signs)
+
+
+def _prove(suite: Suite, client: N8n, bundle: Bundle, guarded: list[Write], cases: Sequence[Case]) -> None:
+    """Rehearses each conversation that this version has not yet been seen to hold back."""
+    proof = _hash([fingerprint(bundle), suite.model_dump(mode="json", include=_SHAPING), sorted(suite.headers)])
+    memory = _recall(suite)
+    proven = set(memory.proven if memory.proof == proof else ())
+    conversations: dict[str | int, list[Case]] = {}
+    for index, case in enumerate(cases):
+        if not case.skip and not case.problem:
+            conversations.setdefault(case.conversation or index, []).append(case)
+    by_hash = {_hash([[turn.input, turn.fields] for turn in turns]): turns for turns in conversations.values()}
+    if not (unproven := {key: turns for key, turns in by_hash.items() if key not in proven}):
+        return
+    with open_rehearsal(suite, client, bundle) as route:
+        pool = ThreadPoolExecutor(suite.concurrency)
+        try:
+            troubles = list(pool.map(lambda turns: _rehearse(route, bundle, turns, guarded), unproven.values()))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+    # A crash ends a run before it may have come to the guard, so it proves nothing, and is tried again next time.
+    proven |= {key for key, trouble in zip(unproven, troubles, strict=True) if trouble is None}
+    if not proven:
+        raise OutageError(f"Nothing was fired, because the guards could not be proven in a rehearsal. {troubles[0]}")
+    with _saving:
+        _remember(suite, _recall(suite).model_copy(update={"proof": proof, "proven": sorted(proven)}))
+
+
+def _rehearse(route: Route, bundle: Bundle, turns: list[Case], guarded: list[Write]) -> str | None:
+    """None when every turn ran to its end; else what stopped one."""
+    session = new_marker()
+    for case in turns:
+        seen = route.fire(case, session)
+        seen = route.complete(case, seen) if route.complete else seen
+        if seen.record is None:
+            raise OutageError(f"Nothing was fired, because the guards could not be proven in a rehearsal. {seen.error}")
+        if reached := _reached(guarded, seen.record, bundle):
+            raise UnsafeError(
+                f"Nothing was fired: in a rehearsal, #{case.id} reached the guarded {_listed(reached)}, so the guard "
+                f"does not hold. {_HOW_TO_GUARD}, and publish the workflow."
+            )
+        if seen.record.error or seen.record.gaps:
+            return seen.record.error or " ".join(seen.record.gaps)
+    return None
+
+
+def _reached(guarded: list[Write], record: Record, bundle: Bundle) -> list[str]:
+    # Where the main workflow calls itself, its steps are recorded under its name.
+    own = bundle.main.get("name")
+    steps = {(step.workflow or own, step.node) for step in record.steps}
+    tools = {call.node for call in record.tool_calls}
+    return [write.name for write in guarded if write.node in tools or (write.workflow or own, write.node) in steps]
+
+
+def _names(writes: list[Write]) -> list[str]:
+    return [write.name for write in writes]
+
+
+def _listed(names: Collection[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+def _hash(value: object) -> str:
+    return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _path(suite: Suite) -> Path:
+    return suite.state / "guards" / f"{quote(suite.name, safe='')}.json"
+
+
+def _recall(suite: Suite) -> Memory:
+    try:
+        return Memory.model_validate_json(_path(suite).read_bytes())
+    except FileNotFoundError:
+        return Memory()
+    except ValidationError:
+        raise UnsafeError(
+            f"{_path(suite)} can't be read, and it may hold a guard that failed. Check the guards, then delete it."
+        ) from None
+
+
+def _remember(suite: Suite, memory: Memory) -> None:
+    path = _path(suite)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.with_suffix(".new").write_text(memory.model_dump_json())
+    path.with_suffix(".new").replace(path)

@@ -1,0 +1,225 @@
+"""The pinned route: the workflow itself, through n8n's `test_workflow`, with its trigger and its writes pinned."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from bridge.clients import mcp
+from bridge.clients.http import TransportError
+from bridge.clients.n8n import N8n
+from bridge.data import dig
+from bridge.errors import BridgeError, OutageError
+from bridge.models import Bundle, Case, Json, Node, Observation, Record, Workflow
+from bridge.routes import source
+from bridge.routes.answer import ACKNOWLEDGED, observe_value, with_record
+from bridge.routes.executions import Execution
+from bridge.routes.items import trigger_item
+from bridge.routes.record import read_record
+from bridge.routes.request import new_marker
+from bridge.routes.route import Route
+from bridge.routes.stubbed import explain_empty
+from bridge.settings import Suite
+from bridge.workflow.fingerprint import fingerprint
+from bridge.workflow.graph import is_expression, kind, members, nodes_by_name, reachable
+from bridge.workflow.pins import Pins, plan_pins
+from bridge.workflow.rehearsal import response_mode
+from bridge.workflow.triggers import choose_trigger
+from bridge.workflow.writes import check_names
+
+T = TypeVar("T")
+RATE_LIMIT_TRIES = 40
+SAVE_SECONDS = 5
+"""n8n may answer before it has saved the execution."""
+SAVE_MANUAL = 'In the workflow\'s Settings, set "Save manual executions" to Save (saveManualExecutions).'
+_WAY_OUT = 'Set route = "rehearsal", or fallback = "rehearsal".'
+
+
+class CannotPin(BridgeError):
+    """The pinned route can't test what was asked for, though a rehearsal could."""
+
+    def __init__(self, reason: str, exit_code: int) -> None:
+        super().__init__(reason)
+        self.exit_code = exit_code
+
+
+@contextmanager
+def open_pinned(suite: Suite, client: N8n, *, draft: bool) -> Iterator[Route]:
+    raw = client.workflow(source.workflow_id(suite, client))
+    bundle = _drafts(client, raw)
+    trigger = choose_trigger(bundle.main, suite.trigger, suite.webhook)
+    way_out = "" if suite.fallback else f" {_WAY_OUT}"
+    if not draft:
+        published = source.fetch_bundle(client, raw["id"])
+        if fingerprint(published) != fingerprint(bundle):
+            raise CannotPin(
+                f"{_edited(published, bundle)} has a draft that differs from what is published, and the pinned route "
+                f"runs drafts.{way_out and ' Publish it, or use --draft to test the draft.'}{way_out}",
+                3,
+            )
+    notes = check_names(suite, bundle)
+    if reason := obstacle(suite, raw, bundle, trigger["name"]):
+        raise CannotPin(f"{reason}{way_out}", 2)
+    try:
+        _patiently(lambda: mcp.check(client.settings), notes)
+    except mcp.McpError as error:
+        raise CannotPin(str(error), 3) from None
+    pins = _pins(suite, bundle, trigger["name"])
+    if pins.items:
+        notes.append(f"Pinned, and not run: {', '.join(pins.items)}.")
+    if pins.calls:
+        notes.append(f"Only a rehearsal tests the sub-workflow behind {', '.join(pins.calls)}, since it writes.")
+    yield Route("pinned", _Pinned(suite, client, bundle, trigger, pins, notes).fire, bundle, notes=notes)
+
+
+def obstacle(suite: Suite, raw: Workflow, bundle: Bundle, trigger_name: str) -> str | None:
+    """Why the pinned route can't test this workflow, whatever its draft holds. `raw` is what n8n's API gave."""
+    if not N8n.has_drafts(raw):
+        return "The pinned route needs n8n 2."
+    reasons = list(_pins(suite, bundle, trigger_name).obstacles)
+    if suite.n8n is None or suite.n8n.mcp_token is None:
+        reasons.append(f"The pinned route has no token. {mcp.SWITCH_ON}")
+    if not dig(raw, "settings", "availableInMCP"):
+        reasons.append('The pinned route needs "Available in MCP" turned on in the workflow\'s Settings.')
+    if dig(raw, "settings", "saveManualExecutions") is False:
+        reasons.append(f"The pinned route reads the answer from the execution. {SAVE_MANUAL}")
+    nodes = nodes_by_name(bundle.main)
+    if not suite.answer_node and response_mode(nodes[trigger_name]) == "responseNode":
+        reasons += [
+            f'"{name}" builds its reply with an expression, which a pinned run does not record. '
+            "Name the node that has the answer in `answer_node`."
+            for name in sorted(reachable(bundle.main, trigger_name))
+            if kind(nodes[name]) == "respondToWebhook" and _builds_reply(nodes[name])
+        ][:1]
+    return " ".join(reasons) or None
+
+
+def _pins(suite: Suite, bundle: Bundle, trigger_name: str) -> Pins:
+    return plan_pins(bundle, trigger_name, writes=suite.writes, read_only=suite.read_only, stubs=suite.stubs)
+
+
+def _drafts(client: N8n, raw: Workflow) -> Bundle:
+    """A test run takes the draft of each sub-workflow too, and that may call others than the published one does."""
+    main = source.draft(raw)
+    drafts: dict[str, Workflow] = {}
+    while True:
+        bundle = source.complete_bundle(client, main, drafts)
+        if not (unread := bundle.subs.keys() - drafts.keys()):
+            return bundle
+        drafts |= {key: source.draft(client.workflow(key)) for key in unread}
+
+
+def _edited(published: Bundle, drafts: Bundle) -> str:
+    for key, draft in members(drafts).items():
+        other = members(published).get(key)
+        if other and fingerprint(Bundle(main=other)) != fingerprint(Bundle(main=draft)):
+            return f'The {"sub-" * (key is not None)}workflow "{draft.get("name")}"'
+    return "The workflow"
+
+
+def _patiently(ask: Callable[[], T], notes: list[str]) -> T:
+    for _ in range(RATE_LIMIT_TRIES):
+        try:
+            return ask()
+        except mcp.RateLimitedError as limit:
+            note = "The run waited for n8n's rate limit. To go faster, raise N8N_MCP_SERVER_RATE_LIMIT in n8n."
+            notes += [note] * (note not in notes)
+            time.sleep(limit.seconds + 0.1)
+    return ask()
+
+
+@dataclass
+class _Pinned:
+    suite: Suite
+    client: N8n
+    bundle: Bundle
+    trigger: Node
+    pins: Pins
+    notes: list[str]
+
+    def fire(self, case: Case, session: str) -> Observation:
+        item = trigger_item(self.suite, self.trigger, case, session, new_marker())
+        try:
+            tested, seconds = _patiently(lambda: self._test(item), self.notes)
+        except TransportError as error:
+            return Observation(error=f"n8n's MCP server gave no answer. {error}", outage=True)
+        if tested.execution_id is None:
+            raise OutageError(f"n8n did not run the workflow: {tested.error}")
+        execution = self._execution(tested.execution_id)
+        if execution is None:
+            raise OutageError(f"n8n saved no record of the pinned run, and the answer is in it. {SAVE_MANUAL}")
+        record = read_record(self.client, execution, self.pins.items)
+        if record.version_id not in (None, self.bundle.main.get("versionId")):
+            raise _saved(self.bundle.main)
+        record.error = tested.error if execution.get("status") == "canceled" else record.error or tested.error
+        for write in record.writes:
+            write.stubbed = True
+        observation = self._reply(case, record).model_copy(update={"seconds": seconds})
+        return explain_empty(with_record(self.suite, observation, record, case))
+
+    def _test(self, item: Json) -> tuple[mcp.Tested, float]:
+        """A draft that was saved since the pins were chosen may write, so it is never run."""
+        for key, workflow in members(self.bundle).items():
+            now = self.client.workflow(key or workflow["id"])
+            if any(now.get(part) != workflow.get(part) for part in ("versionId", "nodes", "connections", "settings")):
+                raise _saved(workflow)
+        pins = {**self.pins.items, self.trigger["name"]: [item]}
+        started = time.monotonic()
+        tested = mcp.run_pinned(
+            self.client.settings, self.bundle.main["id"], self.trigger["name"], pins, self.suite.timeout
+        )
+        return tested, time.monotonic() - started
+
+    def _execution(self, execution_id: str) -> Execution | None:
+        deadline = time.monotonic() + SAVE_SECONDS
+        while (found := self.client.execution(execution_id)) and found.get("status") in ("new", "running"):
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.05)
+        return found
+
+    def _reply(self, case: Case, record: Record) -> Observation:
+        """What the caller would have been answered. There is no HTTP reply, so it is read from the record."""
+        mode, nodes = response_mode(self.trigger), nodes_by_name(self.bundle.main)
+        steps = [step for step in record.steps if step.workflow is None]
+        if mode == "lastNode":
+            items = steps[-1].output if steps else []
+            return observe_value(self.suite, _last_node_reply(self.trigger, items), case)
+        if mode == "responseNode":
+            replies = [step for step in steps if kind(nodes[step.node]) == "respondToWebhook"]
+            return observe_value(self.suite, replies and _respond(nodes[replies[0].node], replies[0].output), case)
+        return Observation(error=ACKNOWLEDGED)
+
+
+def _saved(workflow: Workflow) -> OutageError:
+    return OutageError(
+        f'"{workflow.get("name")}" was saved in the editor during the run, so the run stopped. Run again when the '
+        "edit is done."
+    )
+
+
+def _last_node_reply(trigger: Node, items: list[Json]) -> Json:
+    given = trigger.get("parameters") or {}
+    if given.get("responseData") == "allEntries":
+        return items
+    if given.get("responseData", "firstEntryJson") != "firstEntryJson":
+        return None
+    place = dig(given, "options", "responsePropertyName")
+    return dig(items, 0, *(place.split(".") if place else ()))
+
+
+def _builds_reply(respond: Node) -> bool:
+    given = respond.get("parameters") or {}
+    return given.get("respondWith") in ("json", "text") and is_expression(given.get("responseBody"))
+
+
+def _respond(respond: Node, items: list[Json]) -> Json:
+    """A Respond node's recorded output is its input."""
+    given = respond.get("parameters") or {}
+    what = given.get("respondWith", "firstIncomingItem")
+    if what in ("json", "text"):
+        return None if _builds_reply(respond) else str(given.get("responseBody", "")).removeprefix("=")
+    reply = {"firstIncomingItem": dig(items, 0), "allIncomingItems": items}.get(what)
+    key = dig(given, "options", "responseKey")
+    return {key: reply} if key else reply
