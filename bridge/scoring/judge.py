@@ -74,7 +74,7 @@ class Judge:
         checks = []
         for name, requirement, lowest, negated in asked:
             try:
-                verdict = self.verdict(Question(_input_of(case), case.expected, answer, requirement), lowest)
+                verdict = self.verdict(Question(input_of(case), case.expected, answer, requirement), lowest)
             except BridgeError as error:
                 return [*checks, Check(name=name, passed=False, error=True, reason=mask(str(error), self._secrets))]
             checks.append(_check(name, requirement, verdict, lowest, negated))
@@ -170,7 +170,7 @@ class Judge:
         return verdict
 
 
-def _input_of(case: Case) -> str:
+def input_of(case: Case) -> str:
     if isinstance(case.input, str) and case.input:
         return "\n".join([case.input, *(f"{name}: {as_text(value)}" for name, value in case.fields.items())])
     return case.text

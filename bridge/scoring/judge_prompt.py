@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bridge.clients.llm import UnusableReplyError
-from bridge.data import as_text, leaves, parse_json
+from bridge.data import as_text, parse_json
 from bridge.errors import UsageError
 from bridge.models import Json
 from bridge.text import clip
@@ -23,7 +23,7 @@ VERDICT_SCHEMA = {
 MAX_REPLY_CHARS = 100_000
 _HEADING = re.compile(r"^#+ *(intent|requirement|rules) *$", re.IGNORECASE | re.MULTILINE)
 _VERSION = re.compile(r"\s*version: *(\S+) *\n", re.IGNORECASE)
-_SCORE = re.compile(r"score\W{1,12}?(\d*\.?\d+)", re.IGNORECASE)
+_SCORE = re.compile(r"score\W{1,12}?(\d*\.?\d+(?:e[+-]?\d+)?)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -126,8 +126,9 @@ def _is_quotation(verdict: Verdict, question: Question) -> bool:
     judged = f"{question.input}\n{question.answer}"
     if verdict.score not in {float(score) for score in _SCORE.findall(judged)}:
         return False
-    try:
-        judged += " ".join(as_text(leaf) for _, leaf in leaves(parse_json(question.answer)))
-    except ValueError:
-        judged += re.sub(r"\\u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), judged)
-    return re.sub(r"\W", "", verdict.reason).casefold() in re.sub(r"\W", "", judged).casefold()
+    spellings = (verdict.reason, json.dumps(verdict.reason), json.dumps(verdict.reason, ensure_ascii=False))
+    return any(_letters(spelling) in _letters(judged) for spelling in spellings)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", text).casefold()

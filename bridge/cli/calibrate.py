@@ -1,0 +1,61 @@
+"""`calibrate`: can the judge be trusted?"""
+
+from pathlib import Path
+
+import click
+
+from bridge.cli.output import common_options, emit, progress_display
+from bridge.config import load_config
+from bridge.jobs import calibrate as job
+from bridge.jobs.calibrate_pairs import collect
+from bridge.reports.calibration import render
+from bridge.settings import MAX_CONCURRENCY
+from bridge.text import counted
+
+
+@click.command()
+@click.argument("name", metavar="[SUITE]", required=False)
+@click.option("--pairs", metavar="FILE_OR_URL", help="Labelled answers.  [default: the probe set]")
+@click.option("--alternatives", metavar="SEPARATOR", help="What separates alternatives in `expected`, such as /.")
+@click.option("--sample", type=click.IntRange(min=2), help="Judge this many pairs, half of them right.")
+@click.option("--minutes", type=click.FloatRange(min=0, min_open=True), help="Start no more pairs after this long.")
+@click.option("--seed", default=0, show_default=True, help="Decides which pairs are sampled.")
+@click.option("--concurrency", type=click.IntRange(1, MAX_CONCURRENCY), default=4, help="Calls in flight at once.")
+@click.option("--collect", "wanted", type=click.IntRange(min=1), help="Write out this many past verdicts to mark.")
+@common_options
+def calibrate(
+    name: str | None,
+    pairs: str | None,
+    alternatives: str | None,
+    sample: int | None,
+    minutes: float | None,
+    seed: int,
+    concurrency: int,
+    wanted: int | None,
+    config_path: Path | None,
+    as_json: bool,
+) -> int:
+    """Measure the judge against labelled answers."""
+    config = load_config(config_path)
+    if wanted:
+        count, place = collect(config.suite(name), wanted, seed, pairs)
+        text = (
+            f"Wrote {counted(count, 'verdict')} to {place}\n"
+            "Type right or wrong under verdict_is, then give that to `golden-bridge calibrate --pairs`."
+        )
+        emit({"collected": count, "pairs": place}, text, as_json=as_json)
+        return 0
+    suite = config.suite(name) if name or len(config.names) == 1 or (config.names and not config.shared.judge) else None
+    result = job.calibrate(
+        suite or config.shared,
+        pairs,
+        sample=sample,
+        minutes=minutes,
+        seed=seed,
+        separator=alternatives,
+        concurrency=concurrency,
+        secrets=(suite or config).secrets,
+        progress=progress_display(),
+    )
+    emit(result, render(result), as_json=as_json)
+    return 3 if result.problem else 0
