@@ -1,0 +1,48 @@
+"""`coverage`: are these the right cases?"""
+
+from pathlib import Path
+
+import click
+
+from bridge.cli.output import common_options, emit, progress_display, say
+from bridge.config import load_config
+from bridge.errors import UsageError
+from bridge.jobs import coverage as job
+from bridge.reports.coverage import render
+
+
+@click.command()
+@click.argument("name", metavar="[SUITE]", required=False)
+@click.option("--mutate", is_flag=True, help="Remove each instruction from the prompts, and see which rows notice.")
+@click.option(
+    "--max-calls",
+    type=click.IntRange(min=0),
+    default=job.DEFAULT_MAX_CALLS,
+    show_default=True,
+    help="Fire no more often than this. 0 only prints the estimate.",
+)
+@click.option("--html", type=Path, metavar="FILE", help="Write the last run's page, with the prompts coloured.")
+@common_options
+def coverage(
+    name: str | None, mutate: bool, max_calls: int, html: Path | None, config_path: Path | None, as_json: bool
+) -> int:
+    """Show what no case reaches or protects."""
+    suite = load_config(config_path).suite(name)
+    last = job.last_run(suite)
+    if not last and (html or not mutate):
+        needs = "" if suite.n8n else "Add [n8n] to the config. "
+        raise UsageError(
+            f'"{suite.name}" has no recent run of all its rows with execution records. '
+            f"{needs}Run `golden-bridge run {suite.name}` first."
+        )
+    if mutate:
+        result, problem = job.mutate(suite, last, max_calls=max_calls, announce=say, progress=progress_display())
+    else:
+        result, problem = job.reach(suite, last), None
+    if html and last:
+        from bridge.jobs.past import write_reports
+
+        write_reports(suite.state, [last], html=html, junit=None, markdown=None)
+    emit(result, render(result), as_json=as_json)
+    untold = any(instruction.protected is None for instruction in result.instructions)
+    return problem.exit_code if problem else 3 if untold else 0
