@@ -39,7 +39,8 @@ def read_pairs(source: str, google: GoogleSettings, separator: str | None = None
     """The labelled pairs, and notes on the rest. `separator` splits `expected` into alternatives."""
     table = open_table(source, google, dict.fromkeys(_MEANINGS, "ignore"))
     columns, rows = _layout(table)
-    read = [_pair(table, row, columns, separator) for row in rows]
+    filled = [row for row in rows if row.problem or any(str(cell).strip() for cell in row.cells.values())]
+    read = [_pair(table, row, columns, separator) for row in filled]
     pairs = [pair for pair in read if pair]
     right = sum(pair.correct for pair in pairs)
     if not 0 < right < len(pairs):

@@ -87,9 +87,9 @@ def mutate(
     likelihood = Likelihood(cases, {result.id: result.answer for result in last.cases} if last else {})
     with open_history(suite.state) as history, open_route(suite, candidate=bundle) as intact:
         firings = min(max_calls, len(mutants) * len(cases))
-        judge = suite.judge and Judge(
-            suite.judge, cases=firings, cache=history, secrets=suite.secrets, concurrency=suite.concurrency
-        )
+        judge = None
+        if settings := suite.judge:
+            judge = Judge(settings, cases=firings, cache=history, secrets=suite.secrets, concurrency=suite.concurrency)
         trial = Trial(suite, intact, judge, max_calls, _recently_flaky(history, suite, cases))
         problem = hunt(coverage, trial, bundle, mutants, likelihood, progress)
     coverage.notes += [note for note in intact.notes if note not in coverage.notes]

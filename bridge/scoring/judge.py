@@ -71,7 +71,7 @@ class Judge:
                 threshold = cutoff if rule.threshold is None else rule.threshold
                 asked.append(("rubric", as_text(rule.value), threshold, rule.negated))
         asked += [(f"criterion:{name}", text, cutoff, False) for name, text in self.settings.criteria.items()]
-        checks = []
+        checks: list[Check] = []
         for name, requirement, lowest, negated in asked:
             try:
                 verdict = self.verdict(Question(input_of(case), case.expected, answer, requirement), lowest)

@@ -59,7 +59,7 @@ def test_a_judge_that_wavers_is_inconsistent(measure, judge):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("a.csv", PAIRS),
+        ("a.csv", PAIRS + "  \n"),
         ("a.csv", "\ufeffOur pairs\r\n\r\nQuestion;Reference;Answer;Human Correct\r\n"
          "When?;30 days;A month;WAHR\r\n;;;\r\nWhen?;30 days;Never;FALSE\r\n"),
         ("a.csv", "input,expected,answer,verdict,verdict_is\nWhen?,30 days,A month,fail,wrong\n"
@@ -72,6 +72,7 @@ def test_pairs_as_people_save_them(measure, judge, name, text):
     result = measure(text, name=name).json
     assert (result["pairs"], result["judge"]["kappa"], result["baseline"]["right_failed"]["count"]) == (2, 1, 1)
     assert {"input": "When?", "expected": "30 days", "answer": "Never"} in judge.asked
+    assert result["notes"] == ["Left out, for want of a label: 1 row."] * ("Unmarked" in text)
 
 
 @pytest.mark.parametrize(
