@@ -185,7 +185,7 @@ def tools(cell: Json, separators: str = "|;\r\n") -> list[ExpectedTool]:
 def _tool(item: Json) -> ExpectedTool:
     if isinstance(item, dict):
         keys = ("arguments", "args", "inputParameters", "input_parameters")
-        arguments = next((item[key] for key in keys if item.get(key)), {})
+        arguments: Json = next((item[key] for key in keys if item.get(key)), {})
         unknown = item.keys() - {"name", "description", "reasoning", "output", "type", *keys}
         if unknown or not isinstance(item.get("name"), str) or not isinstance(arguments, dict):
             raise ValueError('write each tool as {"name": "lookup", "arguments": {"order_id": 123}}.')

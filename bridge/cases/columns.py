@@ -36,6 +36,17 @@ _EXPECTED_GUESSES = ("answer", "groundtruth", "reference", "ideal", "label", "ca
 _DEEPEVAL = {"expectedoutput", "actualoutput", "retrievalcontext", "toolscalled"}
 
 
+class HeaderError(UsageError):
+    """A near miss of one of our headers."""
+
+    def __init__(self, place: str, header: str, meant: str) -> None:
+        super().__init__(
+            f'{place}: the header "{header}" is not one of ours. Did you mean "{meant}"? If not, rename it, '
+            f'or add "{header}" = "ignore" to the suite\'s columns table.'
+        )
+        self.header, self.meant = header, meant
+
+
 class Column(NamedTuple):
     kind: str
     """One of NAMES; `field`, `expected_field` or `sent`, which have a name; or a convention of another tool."""
@@ -71,7 +82,7 @@ class Layout(NamedTuple):
     columns: dict[int, Column]
     notes: list[str]
 
-    def index(self, kind: str) -> int | None:
+    def find(self, kind: str) -> int | None:
         return next((index for index, column in self.columns.items() if column.kind == kind), None)
 
 
@@ -127,7 +138,7 @@ def read_layout(table: Table, mapping: Mapping[str, str], *, needs_checks: bool 
 
 
 def _mapped(source: str, headers: dict[int, str], mapping: Mapping[str, str]) -> dict[int, Column]:
-    columns = {}
+    columns: dict[int, Column] = {}
     for theirs, ours in mapping.items():
         column = IGNORED if squash(ours) == "ignore" else own_column(ours)
         if column is None:
@@ -159,10 +170,7 @@ def _promptfoo_column(header: str) -> Column:
 
 def _column(header: str, place: str) -> Column:
     if meant := _near_miss(header):
-        raise UsageError(
-            f'{place}: the header "{clip(header, 60)}" is not one of ours. Did you mean "{meant}"? If not, rename it, '
-            f'or add "{clip(header, 60)}" = "ignore" to the suite\'s columns table.'
-        )
+        raise HeaderError(place, header, meant)
     return own_column(header) or IGNORED
 
 

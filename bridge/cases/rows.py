@@ -48,8 +48,8 @@ def read_cases(table: Table, layout: Layout) -> CaseSet:
         if row.number <= layout.header_row or (layout.header_row and row.cells == layout.headers):
             continue
         if row.problem or table.headers or any(_filled(row.cells.get(index)) for index in substance):
-            found.append((row, _case(table, row, used, layout.index("assertion") is not None)))
-        elif any(_filled(cell) for index, cell in row.cells.items() if index != layout.index("skip")):
+            found.append((row, _case(table, row, used, layout.find("assertion") is not None)))
+        elif any(_filled(cell) for index, cell in row.cells.items() if index != layout.find("skip")):
             remarks.append(str(row.number))
     if not found:
         raise UsageError(f"{table.source} has a header but no cases. Add a row with an input and what is expected.")
@@ -111,7 +111,7 @@ def _identify(table: Table, layout: Layout, found: list[tuple[Row, Case]]) -> No
     for row, case in found:
         if case.key and first_rows.setdefault(case.key, row.number) != row.number:
             case.problem = case.problem or (
-                f'{table.place(row, layout.index("id"))}: {table.unit} {first_rows[case.key]} has the id "{case.id}" '
+                f'{table.place(row, layout.find("id"))}: {table.unit} {first_rows[case.key]} has the id "{case.id}" '
                 "too. Give each case its own."
             )
         if not case.key:
