@@ -97,7 +97,7 @@ def load_config(path: str | Path | None = None, overrides: Tables | None = None)
 
 
 def adhoc_config(**keys: Any) -> Config:
-    """One suite with no config file, in the current folder. It is named after its cases, which keeps histories apart."""
+    """One suite with no config file, in the current folder; named after its cases, to keep histories apart."""
     source = str(keys.get("cases"))
     stem = "sheet-" + hashlib.sha256(source.encode()).hexdigest()[:6] if "://" in source else Path(source).stem
     name = keys.pop("name", None) or re.sub(r"[^\w-]+", "-", stem).strip("-")[:80] or "cases"

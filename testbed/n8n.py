@@ -90,8 +90,8 @@ class Instance:
         if self.major == 2 or any(kind(node) != "executeWorkflowTrigger" for node in triggers(workflow)):
             self.client.publish(workflow_id)
         if url := self.webhook_url(workflow):
-            preflight = {"Origin": self.url, "Access-Control-Request-Method": "POST"}
-            wait_for(lambda: requests.options(url, headers=preflight).ok, f"{url} to be registered")
+            # n8n words its refusal of a wrong method differently once the webhook exists.
+            wait_for(lambda: "registered for PATCH" in requests.patch(url).text, f"{url} to be registered")
         return workflow_id
 
     def webhook_url(self, workflow: Workflow) -> str:

@@ -99,7 +99,9 @@ def cli(tmp_path, monkeypatch, capsys):
     def call(*arguments):
         capsys.readouterr()
         code = invoke([str(argument) for argument in arguments])
-        return Outcome(code, *capsys.readouterr())
+        outcome = Outcome(code, *capsys.readouterr())
+        assert "met something unexpected" not in outcome.out + outcome.err
+        return outcome
 
     return call
 

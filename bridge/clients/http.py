@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -101,7 +102,12 @@ def _exchange(request: requests.PreparedRequest, timeout: float, max_bytes: int)
     url = request.url or ""
     environment = _environment(f"{urlsplit(url).scheme}://{host_of(url)}")
     request.headers.setdefault("User-Agent", "golden-bridge")
-    with _adapter.send(request, timeout=(min(timeout, CONNECT_SECONDS), timeout), **environment) as response:
+    with ExitStack() as stack:
+        # n8n's streamed replies say keep-alive even to a request that said close, so such a request shares no pool.
+        alone = request.headers.get("Connection") == "close"
+        adapter = stack.enter_context(closing(HTTPAdapter(pool_maxsize=1))) if alone else _adapter
+        waits = (min(timeout, CONNECT_SECONDS), timeout)
+        response = stack.enter_context(adapter.send(request, timeout=waits, **environment))
         body = bytearray()
         while chunk := response.raw.read1(65_536, decode_content=True):
             body += chunk

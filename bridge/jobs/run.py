@@ -74,7 +74,7 @@ def _run_named(config: Config, name: str, options: Options, slack: bool) -> Run:
     return run
 
 
-def run_suite(suite: Suite, options: Options = Options()) -> Run:  # noqa: B008
+def run_suite(suite: Suite, options: Options = Options()) -> Run:
     """One stored run. What goes wrong is in the result, not raised."""
     run, started = _new_run(suite, options), time.monotonic()
     secrets = list(suite.secrets)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import takewhile
 from typing import Any
 
 from bridge.clients.n8n import N8n
@@ -10,7 +11,7 @@ from bridge.data import as_text, dig, leaves
 from bridge.masking import MASK, is_secret_name, mask_data, spellings
 from bridge.models import Json, ModelCall, Node, Record, Step, ToolCall, WriteCall
 from bridge.routes.executions import Execution
-from bridge.workflow.graph import kind, literal, nodes_by_name
+from bridge.workflow.graph import called_workflow, calls_itself, kind, literal, nodes_by_name
 from bridge.workflow.prompts import models
 
 NodeRun = dict[str, Any]
@@ -66,7 +67,7 @@ class _Reader:
             node = nodes.get(name, {"name": name})
             if not node.get("disabled"):
                 self._node_run(node, run, run_data, workflow)
-                self._sub_executions(name, run)
+                self._sub_executions(node, run, execution)
 
     def _node_run(self, node: Node, run: NodeRun, run_data: dict[str, Any], workflow: str | None) -> None:
         name, edge_types = node["name"], {*(run.get("data") or ()), *(run.get("inputOverride") or ())}
@@ -84,8 +85,10 @@ class _Reader:
         if name in self.writes:
             self.record.writes.append(WriteCall(node=name, items=given))
 
-    def _sub_executions(self, name: str, run: NodeRun) -> None:
-        called = list(dict.fromkeys(_called_ids(run)))
+    def _sub_executions(self, node: Node, run: NodeRun, parent: Execution) -> None:
+        name, called = node["name"], list(dict.fromkeys(_called_ids(run)))
+        if not called and kind(node) == "toolWorkflow" and not (called := self._children(node, parent)):
+            self.record.gaps.append(f'The sub-workflow that "{name}" calls left no record. {SAVE_SETTING}.')
         for execution_id in (each for each in called if each not in self.followed):
             self.followed.add(execution_id)
             if len(self.followed) > MAX_SUB_EXECUTIONS:
@@ -99,6 +102,15 @@ class _Reader:
                 self.record.gaps.append(f'The sub-workflow that "{name}" calls {why}.')
         if (dig(run, "metadata", "subExecutionsCount") or 0) > len(called):
             self.record.gaps.append(f'n8n did not record every sub-workflow call that "{name}" made.')
+
+    def _children(self, node: Node, parent: Execution) -> list[str]:
+        """Under Agent 3 on 1.x, a tool's run does not name its sub-execution, but that names its parent."""
+        target = parent["workflowId"] if calls_itself(node) else called_workflow(node)
+        later = takewhile(
+            lambda each: int(each["id"]) > int(parent["id"]), self.client.executions(target) if target else ()
+        )
+        own = [each for each in later if dig(each, "data", "parentExecution", "executionId") == str(parent["id"])]
+        return [str(each["id"]) for each in reversed(own)]
 
 
 def _called_ids(run: NodeRun) -> Iterator[str]:

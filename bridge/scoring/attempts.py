@@ -46,10 +46,11 @@ def settle(policy: Policy, attempts: Sequence[Attempt]) -> CaseStatus | None:
     """The case's status, or None while it needs another attempt."""
     if not attempts:
         return None
-    if any(map(is_decisive, attempts)):
-        return "fail"
     statuses = [attempt.status for attempt in attempts]
     passes, failures = statuses.count("pass"), statuses.count("fail")
+    decisive = any(map(is_decisive, attempts))
     if "error" in statuses:
-        return "fail" if failures > passes else "error"
+        return "fail" if decisive or failures > passes else "error"
+    if decisive:  # no confirmation, but as many attempts as a passing case would get
+        return "fail" if policy(len(attempts), 0) else None
     return policy(passes, failures)

@@ -1,0 +1,28 @@
+"""Writes bridge/config.schema.json from the settings: `.venv/bin/python -m scripts.config_schema`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from bridge.settings import Shared, Suite
+
+PATH = Path(__file__).parent.parent / "bridge" / "config.schema.json"
+
+
+class ConfigFile(Shared):
+    """Golden Bridge's bridge.toml."""
+
+    suites: dict[str, Suite] = Field(description="By name, a workflow and its golden set.")
+
+
+def schema() -> dict[str, Any]:
+    made = ConfigFile.model_json_schema()
+    for name in ("N8nSettings", "JudgeSettings"):
+        del made["$defs"][name]["required"]  # a suite's table inherits them
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **made}
+
+
+if __name__ == "__main__":
+    PATH.write_text(json.dumps(schema(), indent=2) + "\n")
