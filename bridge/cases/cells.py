@@ -1,6 +1,7 @@
 """One cell's text as the value that its column wants. A ValueError says what to type instead."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from bridge.cases.table import MAX_CELL_CHARS, Number, Unclear
@@ -15,6 +16,7 @@ _SPREADSHEET_ERROR = re.compile(
 )
 _YES = {"yes", "y", "true", "x", "1", "skip", "✓", "✔", "ja", "waar", "wahr", "oui", "vrai", "sí", "si", "verdadero"}
 _NO = {"no", "n", "false", "0", "-", "nee", "onwaar", "nein", "falsch", "non", "faux", "falso"}
+_SPECIAL_TAGS = {"core", "holdout"}
 _QUOTED = r'"[^"]*"|“[^”]*”'
 
 
@@ -50,9 +52,11 @@ def items(cell: Json) -> list[str]:
 
 
 def tags(cell: Json) -> list[str]:
-    found = [tag.lower() for tag in items(cell)]
+    found = [unicodedata.normalize("NFKC", tag).lower() for tag in items(cell)]
+    # A stray dot or hyphen must not cost a row the meaning of these two.
+    found = [bare if (bare := re.sub(r"\W", "", tag)) in _SPECIAL_TAGS else tag for tag in found]
     for tag in found:
-        if {"core", "holdout"} & set(parts := re.split(r"\s*[,;]\s*", tag)) and len(parts) > 1:
+        if _SPECIAL_TAGS & set(parts := re.split(r"\s*[,;]\s*", tag)) and len(parts) > 1:
             raise ValueError(f'"{tag}" would be one tag. Put | between tags: {" | ".join(parts)}')
     return found
 
@@ -94,16 +98,20 @@ def flag(cell: Json) -> bool:
     return word in _YES
 
 
+def _figure(cell: Json) -> str:
+    return unicodedata.normalize("NFKC", text(cell))
+
+
 def count(cell: Json) -> int:
     """Thousands may be grouped in any locale's way, since a count has no decimals."""
-    found = re.fullmatch(r"([1-9]\d{0,2}(?:[.,'\s]\d{3}){1,3}|\d{1,12})(?:[.,]00?)?", text(cell))
+    found = re.fullmatch(r"([1-9]\d{0,2}(?:[.,'\s]\d{3}){1,3}|\d{1,12})(?:[.,]00?)?", _figure(cell))
     if not found or not (number := int(re.sub(r"\D", "", found[1]))):
         raise ValueError(f'"{clip(text(cell), 40)}" is not a whole number above 0. Type one such as 500.')
     return number
 
 
 def seconds(cell: Json) -> float:
-    found = re.fullmatch(r"(\d{1,6}(?:[.,]\d+)?|[.,]\d+)\s*(?:s|sec|seconds?)?", text(cell))
+    found = re.fullmatch(r"(\d{1,6}(?:[.,]\d+)?|[.,]\d+)\s*(?:s|sec|seconds?)?", _figure(cell))
     if not found or not (number := float(found[1].replace(",", "."))):
         raise ValueError(f'"{clip(text(cell), 40)}" is not a number of seconds above 0. Type one such as 2.5.')
     if isinstance(cell, str) and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", found[1]):
@@ -112,8 +120,8 @@ def seconds(cell: Json) -> float:
 
 
 def score(cell: Json) -> float:
-    found = re.fullmatch(r"(\d{1,3}(?:[.,]\d+)?|[.,]\d+)\s*(%?)", text(cell))
-    number = float(found[1].replace(",", ".") + ("e-2" if found[2] else "")) if found else 0
+    found = re.fullmatch(r"((?:\d{1,3}(?:[.,]\d+)?|[.,]\d+)(?:[eE]-\d\d?)?)\s*(%?)", _figure(cell))
+    number = round(float(found[1].replace(",", ".")) / (100 if found[2] else 1), 12) if found else 0
     if not 0 < number <= 1:
         raise ValueError(f'"{clip(text(cell), 40)}" is not a score above 0 and up to 1. Type one such as 0.8 or 80%.')
     return number
@@ -190,13 +198,15 @@ def _tool(item: Json) -> ExpectedTool:
         if unknown or not isinstance(item.get("name"), str) or not isinstance(arguments, dict):
             raise ValueError('write each tool as {"name": "lookup", "arguments": {"order_id": 123}}.')
         return ExpectedTool(name=item["name"], arguments=arguments)
-    name, bracket, inside = text(item).partition("(")
-    if "=" not in name and (not bracket or (inside.endswith(")") and re.fullmatch(r"[^=:]+\)", inside))):
-        return ExpectedTool(name=text(item))  # brackets may be part of a node's name, as in "Search (web)"
-    pairs = [pair.partition("=") for pair in re.findall(rf"(?:{_QUOTED}|[^,])+", inside[:-1]) if pair.strip()]
-    if not (name.strip() and inside.endswith(")") and all(key.strip() and equals for key, equals, _ in pairs)):
+    call = text(item)
+    # Brackets with no arguments in them are part of a node's name, as in "Search (web)".
+    name = re.split(r"=|\((?![^()=:]+\))", call, maxsplit=1)[0]
+    inside = call[len(name) :]
+    pairs = [pair.partition("=") for pair in re.findall(rf"(?:{_QUOTED}|[^,])+", inside[1:-1]) if pair.strip()]
+    bracketed = not inside or (inside.startswith("(") and inside.endswith(")"))
+    if not (name.strip() and bracketed and all(key.strip() and equals for key, equals, _ in pairs)):
         raise ValueError(
-            f'"{clip(text(item), 60)}" is not a tool call. Type it as lookup(order_id=123, city="Paris, France").'
+            f'"{clip(call, 60)}" is not a tool call. Type it as lookup(order_id=123, city="Paris, France").'
         )
     return ExpectedTool(name=name.strip(), arguments={key.strip(): _unquoted(value) for key, _, value in pairs})
 

@@ -1,6 +1,7 @@
 """Headers: which row holds them, and what each one means."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -20,7 +21,7 @@ RESULT_HEADERS = ("bridge_status", "bridge_answer", "bridge_reason", "bridge_tim
 
 
 def squash(header: str) -> str:
-    return re.sub(r"[\s_\-\u200b\ufeff]+", "", header).casefold()
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", header)).casefold()
 
 
 _KINDS = {squash(name): name for name in (*NAMES, "tools_to_call")} | dict.fromkeys(
@@ -111,11 +112,15 @@ def header_strength(row: Row, mapping: Mapping[str, str]) -> int:
 def header_row(rows: list[Row], mapping: Mapping[str, str]) -> Row:
     """The first row that reads as a header, so that a title or remarks may stand above it."""
     top = rows[:HEADER_SEARCH_ROWS]
-    strengths = [header_strength(row, mapping) for row in top]
-    for row, strength in zip(top, strengths, strict=True):
-        if strength > 1 or (strength and len(row.cells) > 1 and any(squash(c) == "input" for c in row.cells.values())):
+    for row in top:
+        if header_strength(row, mapping) > 1:
             return row
-    return max(zip(top, strengths, strict=True), key=lambda pair: (min(len(pair[0].cells), 2), pair[1]))[0]
+
+    def likelihood(row: Row) -> tuple[bool, bool, int]:
+        has_input = any(squash(text[:200]) == "input" for text in row.cells.values())
+        return has_input, len(row.cells) > 1, header_strength(row, mapping)
+
+    return max(top, key=likelihood)
 
 
 def read_layout(table: Table, mapping: Mapping[str, str], *, needs_checks: bool = False) -> Layout:

@@ -12,7 +12,7 @@ from bridge.cases.columns import HEADER_SEARCH_ROWS, header_row, header_strength
 from bridge.cases.table import MAX_COLUMNS, MAX_FILE_BYTES, Row, Table, grid_table, too_many
 from bridge.errors import UsageError
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_LINE = re.compile(r"[^\r\n]++\r?\n?|\r\n?|\n")
 _SEP = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?![\d.,]*$))")
 _WIDEST_LINE = 200_000

@@ -18,7 +18,7 @@ _NO_PHONE = re.compile(r"\d\d?([./-])\d\d?\1(19|20)\d\d(?!\d)|(19|20)\d\d([./-])
 _BANK_WORD = re.compile(r"(?i)(account|acct|routing|sort.?code|iban|bank|rekening|konto|compte|cuenta)\D{0,22}$")
 _PHONE_WORD = re.compile(r"(?i)(phone|\btel|mobi|\bcell|\bcall|\bbel\b|whatsapp|\bfax|\bsms|my number)\D{0,22}$")
 _ORDER_WORD = re.compile(r"(?i)(#|(order|invoice|ticket|tracking|bestel|factuur|isbn)\D{0,12}|date\W*|time\w*\W*)$")
-_STAND_IN = re.compile(r"person\d+@example\.com|.*55501\d\d\d?")
+_STAND_IN = re.compile(r"person\d+@example\.com|(.*5)?5501\d\d\d?")
 
 
 class Found(NamedTuple):

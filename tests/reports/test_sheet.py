@@ -134,3 +134,19 @@ def test_an_empty_sheet_is_prepared_and_any_other_left_alone(suite, sheets):
     assert "customer" in grid.styles[0, 1]["note"]
     (case,) = load_cases(suite).cases
     assert (case.input, case.expected, case.reaches) == ("+31 6 1234", "sales", ["Sales"])
+
+
+def test_a_morning_with_write_back_and_then_one_without_google(sheets, cli, config, serve, tmp_path):
+    sheets.rows[:] = [["input", "expected"], ["a", "A"], ["hi"]]
+    webhook = serve(lambda request: request.json()["input"].upper())
+    suite = {"cases": sheets.address(), "webhook": webhook.url, "write_back": True}
+    config({"google": sheets.google(tmp_path), "suites": {"s": suite}})
+    assert cli("run", "--json").statuses == ["pass", "error"]
+    assert sheets.rows[2][:3] == ["hi", "", "error"]
+    sheets.rows[2][1] = "HI"
+    assert cli("run").code == 0
+    assert statuses(sheets) == [("a", "pass"), ("hi", "pass")]
+    sheets.fault = "503"
+    outcome = cli("run", "--json")
+    assert (outcome.code, outcome.statuses) == (3, ["pass", "pass"])
+    assert "snapshot" in outcome.run["problem"]

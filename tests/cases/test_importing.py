@@ -1,0 +1,100 @@
+import json
+
+import pytest
+
+from bridge.cases.delimited import as_csv
+from bridge.cases.rows import content
+from bridge.models import Assertion
+
+
+@pytest.fixture
+def check(load):
+    return lambda cell: load(as_csv([["city", "__expected"], ["Paris", cell]])).cases[0]
+
+
+@pytest.mark.parametrize(
+    ("cell", "wanted"),
+    [
+        ("Paris", {"type": "equals", "value": "Paris"}),
+        ("note: a|b", {"type": "equals", "value": "note: a|b"}),
+        ("python", {"type": "equals", "value": "python"}),
+        ("contains: a, b", {"type": "contains", "value": "a, b"}),
+        ("not-icontains:{{ city }}", {"type": "icontains", "value": "Paris", "negated": True}),
+        ('contains-all: a, "$1,200",c|d', {"type": "contains-all", "value": ["a", "$1,200", "c|d"]}),
+        ("regex:^\\d+:$", {"type": "regex", "value": "^\\d+:$"}),
+        ("starts-with:Hi", {"type": "starts-with", "value": "Hi"}),
+        ("not-is-json", {"type": "is-json", "negated": True}),
+        ('contains-json:{"required": ["a"]}', {"type": "contains-json", "value": {"required": ["a"]}}),
+        ("grade: Is kind", {"type": "llm-rubric", "value": "Is kind"}),
+        ("llm-rubric(0.9):Is kind", {"type": "llm-rubric", "value": "Is kind", "threshold": 0.9}),
+        ("latency(2000)", {"type": "latency", "threshold": 2000}),
+    ],
+)
+def test_a_promptfoo_check(check, cell, wanted):
+    assert check(cell).assertions == [Assertion(**wanted)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "named"),
+    [
+        *((f"{kind}: output.length > 1", f'"{kind}" is code') for kind in ("javascript", "fn", "eval", "python")),
+        ("file://check.py", "file://"),
+        ("contains:file://words.txt", "file://"),
+        ("similar(0.8):Hello", '"similar"'),
+        ("not-is-refusal", '"is-refusal"'),
+        ("model-graded-closedqa:x", '"model-graded-closedqa"'),
+        ("contains:{{city | upper}}", "template"),
+        ("contains:", "needs a value"),
+        ("latency", "milliseconds"),
+        ("regex:(", "not a valid regex"),
+    ],
+)
+def test_code_and_checks_that_we_lack_are_errors_that_name_them(check, cell, named):
+    assert check(cell).problem.startswith("cases.csv, cell B2: ")
+    assert named in check(cell).problem
+
+
+def test_promptfoo_columns_are_all_inputs(load):
+    headers = ["id", "expected", "__description", "__metadata:team", "__expected1", "__expected2", "__prefix"]
+    rows = [["1", '{"a": 1}', "First", "x", "a", "icontains:b", ""], ["2", "b", "", "x", "a", "", "Say: "]]
+    first, second = load(as_csv([headers, *rows])).cases
+    assert (first.id, first.fields, len(first.assertions)) == ("First", {"id": "1", "expected": '{"a": 1}'}, 2)
+    assert second.id == "3"
+    assert 'cell G3: we lack promptfoo\'s "prefix"' in second.problem
+
+
+def test_promptfoo_yaml(load):
+    text = """
+prompts: ["{{q}}"]
+defaultTest: {assert: [{type: not-contains, value: sorry}]}
+tests:
+  - {description: Greets, vars: {q: hi}, assert: [{type: contains-any, value: [hello, 5.10]}]}
+  - {vars: {q: hi}, assert: [{type: equals, value: x, transform: output.trim()}]}
+  - {vars: {q: [a, b]}}
+"""
+    good, transformed, several = load(text, "yaml").cases
+    assert (good.id, good.fields) == ("Greets", {"q": "hi"})
+    assert [(each.type, each.value) for each in good.assertions] == [
+        ("contains", "sorry"),
+        ("contains-any", ["hello", "5.10"]),
+    ]
+    assert '"transform"' in transformed.problem
+    assert "one test for each item" in several.problem
+
+
+def test_deepeval(load):
+    tools = [{"name": "lookup", "inputParameters": {"q": "x"}}]
+    golden = {"input": "a", "actual_output": "no", "expected_output": "b", "tools_called": "x", "name": "One"}
+    wanted = {"input": "a", "expected": "b", "expected_tools": [{"name": "lookup", "arguments": {"q": "x"}}]}
+    for saved in (
+        (as_csv([[*golden, "expected_tools"], [*golden.values(), json.dumps(tools)]]), "csv"),
+        (json.dumps([golden | {"expected_tools": tools, "context": None}]), "json"),
+    ):
+        assert [(case.id, content(case)) for case in load(*saved).cases] == [("One", wanted)]
+
+
+def test_n8n_evaluations(load):
+    (asked,) = load('question,expected_output,tools_to_call,actual_answer\nhi,yo,"a, b",old\n').cases
+    assert (asked.input, [tool.name for tool in asked.expected_tools]) == ("hi", ["a", "b"])
+    (mail,) = load("subject,body,expected_category,category\ns,b,billing,old\n").cases
+    assert content(mail) == {"fields": {"subject": "s", "body": "b"}, "expected_fields": {"category": "billing"}}
