@@ -29,7 +29,9 @@ class Git:
         self.folder = folder
         found = self._try("rev-parse", "--is-inside-work-tree")
         if found.returncode:
-            raise UsageError(f"{folder.resolve()} needs to be in a git repository: run `git init` there. {_said(found)}")
+            raise UsageError(
+                f"{folder.resolve()} needs to be in a git repository: run `git init` there. {_said(found)}"
+            )
 
     def _try(self, *arguments: str, given: str = "") -> subprocess.CompletedProcess[bytes]:
         command = ["git", "--literal-pathspecs", *arguments]
@@ -79,7 +81,8 @@ class Git:
         present = [path for path in paths if (self.folder / path).is_file()]
         chosen = sorted({*tracked, *present})
         self._run("add", "--all", "--", *chosen, doing="add the files")
-        changed = self._run("diff", "--cached", "--relative", "--name-only", "-z", "--", *paths, doing="compare")
+        names = ["--relative", "--no-renames", "--name-only", "-z"]
+        changed = self._run("diff", "--cached", *names, "--", *paths, doing="compare the files")
         if not changed and not even_empty:
             return None
         missing = [key for key in _IDENTITY if self._try("config", key).returncode]

@@ -7,6 +7,7 @@ from bridge.clients.git import Commit, Git
 from bridge.clients.n8n import N8n, connect
 from bridge.errors import OutageError, UnsafeError, UsageError
 from bridge.history.entries import PLACE_FIELDS
+from bridge.jobs.deploy_undo import settled
 from bridge.jobs.shelf import (
     APPROVED,
     DRAFTS,
@@ -18,7 +19,7 @@ from bridge.jobs.shelf import (
     write_if_changed,
 )
 from bridge.masking import mask, spellings
-from bridge.models import Bundle, Model, Workflow
+from bridge.models import Bundle, Case, Model, Workflow
 from bridge.routes import source
 from bridge.settings import Suite
 from bridge.text import clip
@@ -44,10 +45,17 @@ def export(suite: Suite, *, draft: bool = False, aside: bool = False, push: bool
     """`aside` puts the workflow on record without touching the approved file."""
     git, client = Git(suite.root), connect(suite)
     bundle = source.fetch_bundle(client, source.workflow_id(suite, client), draft=draft)
+    if draft and aside:
+        drafts = {key: source.draft(client.workflow(key)) for key in bundle.subs}
+        bundle = source.complete_bundle(client, bundle.main, drafts)
     shelf = Shelf(suite, (DRAFTS if draft else PUBLISHED) if aside else APPROVED)
+    undelivered = []
     if not aside:
         _keep_edits(git, client, shelf, bundle)
-    undelivered = [] if aside else _snapshot_cases(shelf, bundle)
+        try:
+            snapshot_cases(shelf, bundle, load_cases(suite, snapshot=False).cases)
+        except OutageError as error:
+            undelivered.append(f"The snapshot of the cases was not renewed. {error}")
     result = commit_bundle(git, shelf, bundle, "draft" if draft else "export")
     result.undelivered = undelivered
     if push:
@@ -60,7 +68,8 @@ def export(suite: Suite, *, draft: bool = False, aside: bool = False, push: bool
 
 def commit_published(suite: Suite) -> None:
     """Puts edits made in the editor on record, without their counting as approved."""
-    export(suite, aside=True)
+    with settled(suite, []):
+        export(suite, aside=True)
 
 
 def commit_bundle(git: Git, shelf: Shelf, bundle: Bundle, verb: str) -> Export:
@@ -129,15 +138,7 @@ def _holds(git: Git, commit: Commit, shelf: Shelf, key: str | None, workflow: Wo
     return key in members(held) and substance(members(held)[key]) == substance(workflow)
 
 
-def _snapshot_cases(shelf: Shelf, bundle: Bundle) -> list[str]:
-    """Gives the reason when the cases could not be read, which does not keep the workflow out of git."""
-    suite = shelf.suite
-    try:
-        cases = load_cases(suite, snapshot=False).cases
-    except OutageError as error:
-        return [f"The snapshot of the cases was not renewed. {error}"]
+def snapshot_cases(shelf: Shelf, bundle: Bundle, cases: list[Case]) -> None:
     lines = (case.model_dump_json(exclude=PLACE_FIELDS - {"id"}, exclude_defaults=True) + "\n" for case in cases)
-    write_if_changed(
-        suite.root / shelf.cases, mask("".join(lines), (*suite.secrets, *spellings(inline_secrets(bundle))))
-    )
-    return []
+    secrets = spellings([*shelf.suite.secrets, *inline_secrets(bundle)])
+    write_if_changed(shelf.suite.root / shelf.cases, mask("".join(lines), secrets))

@@ -10,8 +10,10 @@ _TEMPLATE = (
     "categories.categories.*.description",
     "attributes.attributes.*.description",
 )
-_MESSAGES = ("options.instructions", "options.systemMessage", "options.system", "instructions")
-_MESSAGES += ("messages.values.*.content", "responses.values.*.content", "prompt.messages.*.content", "text", "prompt")
+_MESSAGES = (
+    *("options.instructions", "options.systemMessage", "options.system", "instructions"),
+    *("messages.values.*.content", "responses.values.*.content", "prompt.messages.*.content", "text", "prompt"),
+)
 _PLACES = {
     "agent": ("options.systemMessage", "options.prefix", "options.prefixPrompt", "text"),
     "agentTool": ("options.systemMessage", "text"),

@@ -36,7 +36,10 @@ _QUOTED = re.compile(
 )
 _BARE = re.compile(_NAME + r"(?:: ?| ?= ?)(?=([\w+/~!@#%^*=.-]{8,})(?![\w(\[]))")
 _LITERAL = re.compile(r"""(?<!\$\()(?<!\[)(['"])([\w+/=:.~-]{8,})\1""")
-_SCHEME = re.compile(r"=?\s*(?:(?:Bearer|Basic|Token|Bot|Key|Api-?Key|[\w-]+-(?:key|token)) +)?", re.IGNORECASE)
+_SCHEME = re.compile(
+    r"=?\s*(?:(?:Bearer|Basic|Token|Bot|OAuth|SSWS|Digest|[\w-]{0,30}(?:key|token|auth)) +)?", re.IGNORECASE
+)
+_OPAQUE = re.compile(r"(?=.{0,80}[A-Za-z0-9]{12})[\w+=-]+")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 _PHRASES = {"password", "passwd", "passphrase", "pwd", "secret"}
@@ -130,16 +133,16 @@ def _is_secret(name: str, value: str, sent: bool) -> bool:
     if said[-1] in _ABOUT or re.match(r"https?://", value):
         return False
     if any(character.isspace() for character in value):
-        return (said[-1] in _PHRASES and len(value) <= 64) or said[-1] == "cookie"
+        return (said[-1] in _PHRASES and len(value.split()) <= 4) or said[-1] == "cookie"
     if terms & _STRONG:
-        return True
+        return not value.isalpha() or len(value) >= 12 or bool({said[-1], "".join(said[-2:])} & _STRONG)
     if terms & _WEAK and not terms & {"page", "max"}:
         return len(value) >= 12 or (len(value) >= 6 and not value.isalpha())
     if terms & _HARMLESS:
         return False
     if said[-1] in _KEYS:
         return len(value) >= 8 if sent else _is_random(value, 12)
-    return sent and _is_random(value, 24) and re.fullmatch(r"[A-Za-z0-9_=-]+", value) is not None
+    return sent and _is_random(value, 20) and _OPAQUE.fullmatch(value) is not None
 
 
 def _is_random(value: str, length: int) -> bool:

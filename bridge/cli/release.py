@@ -1,0 +1,79 @@
+"""The `gate`, `deploy` and `rollback` commands."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bridge.cases.files import replace_file
+from bridge.cli.output import F, common_options, emit, progress_display
+from bridge.config import load_config
+from bridge.errors import explained
+from bridge.jobs import deploy as deploy_job
+from bridge.jobs import gate as gate_job
+from bridge.jobs import rollback as rollback_job
+from bridge.reports.gate import Release, as_markdown, render
+
+_file = click.option("--file", type=Path, metavar="FILE", help="The candidate.  [default: workflows/SUITE.json]")
+_draft = click.option("--draft", is_flag=True, help="Take the draft in n8n as the candidate.")
+_push = click.option("--push", is_flag=True, help="Push the commit that records it.")
+
+
+def _shared(command: F) -> F:
+    for option in (
+        common_options,
+        click.option("--markdown", type=Path, metavar="FILE", help="Write the report, as for a pull request."),
+        click.option("--no-slack", is_flag=True, help="Post nothing."),
+        click.option("--accept-untested", is_flag=True, help="Let through changes to triggers and stubbed nodes."),
+        click.argument("suite", required=False),
+    ):
+        command = option(command)
+    return command
+
+
+def _options(no_slack: bool, **given: Any) -> gate_job.GateOptions:
+    return gate_job.GateOptions(slack=not no_slack, progress=progress_display(), **given)
+
+
+def _show(release: Release, markdown: Path | None, as_json: bool) -> int:
+    try:
+        if markdown:
+            replace_file(markdown, as_markdown(release))
+    except OSError as error:
+        release.undelivered.append(str(explained(error)))
+        release.exit_code = release.exit_code or 3
+    emit(release, "" if as_json else render(release), as_json=as_json)
+    return release.exit_code
+
+
+@click.command()
+@_file
+@_draft
+@click.option("--tag", "tags", multiple=True, help="Only rows with this tag. May be repeated.")
+@_shared
+def gate(suite: str | None, config_path: Path | None, as_json: bool, markdown: Path | None, **given: Any) -> int:
+    """Test a candidate without touching production."""
+    return _show(gate_job.gate(load_config(config_path).suite(suite), _options(**given)), markdown, as_json)
+
+
+@click.command()
+@_file
+@_draft
+@_push
+@_shared
+def deploy(suite: str | None, config_path: Path | None, as_json: bool, markdown: Path | None, **given: Any) -> int:
+    """Gate a candidate, publish it, check production, and go back unless it is green."""
+    return _show(deploy_job.deploy(load_config(config_path).suite(suite), _options(**given)), markdown, as_json)
+
+
+@click.command()
+@_push
+@_shared
+@click.argument("ref", required=False)
+def rollback(
+    suite: str | None, ref: str | None, config_path: Path | None, as_json: bool, markdown: Path | None, **given: Any
+) -> int:
+    """Restore the previous deploy, or the version at a git REF."""
+    return _show(
+        rollback_job.rollback(load_config(config_path).suite(suite), ref, _options(**given)), markdown, as_json
+    )

@@ -1,0 +1,68 @@
+"""The `export`, `diff` and `verify` commands."""
+
+from pathlib import Path
+
+import click
+
+from bridge.cli.output import common_options, emit, say
+from bridge.config import load_config
+from bridge.jobs import export as export_job
+from bridge.jobs import verify as verify_job
+from bridge.jobs.deploy_undo import settle, settled
+from bridge.reports.gate import change_lines
+from bridge.settings import Suite
+
+
+def _settled_suite(config_path: Path | None, name: str | None) -> Suite:
+    suite = load_config(config_path).suite(name)
+    for line in settle(suite):
+        say(line)
+    return suite
+
+
+@click.command()
+@click.argument("suite", required=False)
+@click.option("--draft", is_flag=True, help="Export the draft, not what is published.")
+@click.option("--aside", is_flag=True, help="Put it on record in workflows/published/ or workflows/drafts/ only.")
+@click.option("--push", is_flag=True, help="Push the commit.")
+@common_options
+def export(suite: str | None, config_path: Path | None, as_json: bool, **given: bool) -> int:
+    """Commit the workflow to git, without its secrets."""
+    chosen = _settled_suite(config_path, suite)
+    with settled(chosen, []):
+        result = export_job.export(chosen, **given)
+    done = f"Committed {result.commit[:8]}" if result.commit else "Nothing changed"
+    lines = [f"{done}: {result.suite} is {result.fingerprint}.", *(f"  {path}" for path in result.files)]
+    lines += [change.sentence for change in result.changes]
+    if result.placeholders:
+        lines += ["Secrets were replaced by placeholders:", *(f"  {name}" for name in result.placeholders)]
+    emit(result, "\n".join([*lines, *result.undelivered]), as_json=as_json)
+    return 3 if result.undelivered else 0
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[SUITE | OLD.json NEW.json]")
+@click.option("--file", type=Path, metavar="FILE", help="Compare with this file, not the one in workflows/.")
+@click.option("--draft", is_flag=True, help="Compare with the draft.")
+@common_options
+def diff(names: tuple[str, ...], file: Path | None, draft: bool, config_path: Path | None, as_json: bool) -> int:
+    """Show what a deploy would change, or how two workflow files differ."""
+    if len(names) > 2 or (len(names) == 2 and (file or draft)):
+        raise click.UsageError("Give one suite, or two files and no --file or --draft.")
+    if len(names) == 2:
+        result = verify_job.diff_files(Path(names[0]), Path(names[1]))
+    else:
+        result = verify_job.diff_production(_settled_suite(config_path, next(iter(names), None)), file, draft)
+    emit(result, "\n".join([result.summary, *change_lines(result.changes)]), as_json=as_json)
+    return 0
+
+
+@click.command()
+@click.argument("suite", required=False)
+@click.option("--expected", metavar="HASH", help="Compare with this fingerprint, not with git.")
+@common_options
+def verify(suite: str | None, expected: str | None, config_path: Path | None, as_json: bool) -> int:
+    """Exit 1 when production differs from git."""
+    result = verify_job.verify(_settled_suite(config_path, suite), expected)
+    emit(result, "\n".join([result.summary, *change_lines(result.changes)]), as_json=as_json)
+    return 0 if result.status == "green" else 1

@@ -1,0 +1,96 @@
+"""One deliberate change to a bundle: another prompt or another model for one AI node."""
+
+from copy import deepcopy
+from typing import NamedTuple
+
+from bridge.errors import UsageError, did_you_mean
+from bridge.models import Bundle, Workflow
+from bridge.workflow.graph import edges, kind, members, nodes_by_name
+from bridge.workflow.prompts import Prompt, models, node_prompts, prompts, with_model, with_prompt
+from bridge.workflow.writes import qualified, title
+
+_INSTRUCTIONS = {
+    **dict.fromkeys(("agent", "agentTool"), "systemMessage"),
+    **dict.fromkeys(
+        ("chainRetrievalQa", "informationExtractor", "textClassifier", "sentimentAnalysis"), "systemPromptTemplate"
+    ),
+}
+"""Under `options`. While it is unset these nodes use n8n's own, and their other prompts are not to be replaced."""
+
+
+class Mutation(NamedTuple):
+    bundle: Bundle
+    nodes: set[str]
+    """The nodes that now ask a model something else, or ask another model."""
+
+
+def mutate(bundle: Bundle, name: str, *, prompt: str | None = None, model: str | None = None) -> Mutation:
+    """`name` is a node's, or `Sub-workflow/Node`."""
+    key, node_name = _find(bundle, name)
+    workflow = members(bundle)[key]
+    users = {edge.target for edge in edges(workflow) if edge.source == node_name and edge.type != "main"}
+    if prompt is not None:
+        changed = _new_prompt(workflow, node_name, prompt)
+    else:
+        changed = _new_model(workflow, node_name, model or "")
+    mutated = (
+        Bundle(main=changed, subs=bundle.subs)
+        if key is None
+        else Bundle(main=bundle.main, subs={**bundle.subs, key: changed})
+    )
+    return Mutation(mutated, {node_name, *users})
+
+
+def ai_nodes(workflow: Workflow) -> list[str]:
+    """Those with a prompt or a model, their own or attached."""
+    asking = (edge.target for edge in edges(workflow) if edge.type == "ai_languageModel")
+    return list(dict.fromkeys([*asking, *(prompt.node for prompt in prompts(workflow)), *models(workflow)]))
+
+
+def _find(bundle: Bundle, name: str) -> tuple[str | None, str]:
+    places = [(key, node) for key, workflow in members(bundle).items() for node in ai_nodes(workflow)]
+    names = [qualified(title(bundle, key), node) for key, node in places]
+    found = [place for place, full in zip(places, names, strict=True) if name == full]
+    found = found or [place for place in places if place[1] == name]
+    if len(found) != 1:
+        raise UsageError(
+            f'The workflow has {"several AI nodes" if found else "no AI node"} named "{name}".'
+            f"{did_you_mean(name, names)} Give --node one of: {', '.join(names) or 'it has none'}."
+        )
+    return found[0]
+
+
+def _new_prompt(workflow: Workflow, name: str, text: str) -> Workflow:
+    node = nodes_by_name(workflow)[name]
+    if option := _INSTRUCTIONS.get(kind(node)):
+        place = Prompt(node=name, path=("options", option), text="")
+    elif found := node_prompts(node):
+        place = found[0]
+    else:
+        raise UsageError(f'"{name}" has no prompt. Name the agent or chain that uses it, or give --model.')
+    # Only the mark makes n8n work out `{{ }}`, and the editor does not show it, so a copied prompt lacks it.
+    return with_prompt(workflow, place, f"={text}" if "{{" in text and not text.startswith("=") else text)
+
+
+def _new_model(workflow: Workflow, name: str, model: str) -> Workflow:
+    if name in models(workflow):
+        return with_model(workflow, name, model)
+    links = [edge for edge in edges(workflow) if edge.type == "ai_languageModel"]
+    attached = sorted((edge for edge in links if edge.target == name), key=lambda edge: edge.input)
+    if not attached or attached[0].source not in models(workflow):
+        raise UsageError(f'No model node is attached to "{name}". Name the model node itself.')
+    source = attached[0].source
+    if any(edge.source == source and edge.target != name for edge in links):
+        workflow, source = _own_copy(workflow, source, name)
+    return with_model(workflow, source, model)
+
+
+def _own_copy(workflow: Workflow, model_node: str, user: str) -> tuple[Workflow, str]:
+    """Gives one user of a shared model node a copy of its own, so that the others keep their model."""
+    changed, name = deepcopy(workflow), f"{model_node} for {user}"
+    copy = {key: value for key, value in deepcopy(nodes_by_name(workflow)[model_node]).items() if key != "id"}
+    changed["nodes"].append(copy | {"name": name})
+    (targets, *_) = changed["connections"][model_node]["ai_languageModel"]
+    changed["connections"][name] = {"ai_languageModel": [[target for target in targets if target["node"] == user]]}
+    targets[:] = [target for target in targets if target["node"] != user]
+    return changed, name

@@ -1,0 +1,86 @@
+import json
+
+from testbed import build
+from testbed.server import Response
+
+
+def test_a_bad_prompt_is_blocked_and_no_customer_sees_it(any_project, tmp_path):
+    """The candidate has production's path and webhookId, as every export does."""
+    project = any_project
+    project.start(project.assistant())
+    assert project.cli("run", "shop", "--no-slack").code == 0
+    project.edit("Be polite.", "Be rude.")
+    with project.traffic() as got:
+        blocked = project.cli("deploy", "shop", "--json", "--markdown", "report.md")
+
+    assert (blocked.code, blocked.json["outcome"]) == (1, "blocked")
+    assert set(got) == {"Be polite."}
+    assert [pair["id"] for pair in blocked.json["baseline"]["broken"]] == ["1"]
+    asked = [json.dumps(request.json()["messages"]) for request in project.model.requests]
+    assert not [chat for chat in asked if "rude" in chat and "customer" in chat]
+    ran = [json.dumps(execution["data"]) for execution in project.n8n.client.executions(project.id)]
+    assert sum("hello" in data for data in ran) == 1, "only the baseline's call landed in production"
+    assert project.slack.first_lines[0].startswith("Blocked: shop stays as it is. 1 failed: #1.")
+    report = (tmp_path / "report.md").read_text()
+    assert "Be [-polite.-]{+rude.+}" in report and "pass → fail" in report
+    assert project.cli("verify", "shop").code == 0
+
+
+def test_a_live_run_never_approves_the_draft_and_gating_it_never_publishes_it(project):
+    project.start(project.plain())
+    project.save_in_n8n("polite one", "rude", publish=False)
+    run = project.cli("run", "shop", "--json").run
+    gated = project.cli("gate", "shop", "--draft", "--json")
+    assert (run["status"], gated.code) == ("green", 1)
+    assert run["fingerprint"] == gated.json["production"] != gated.json["fingerprint"]
+
+    project.save_in_n8n("rude", "polite two", publish=False)
+    assert project.cli("gate", "shop", "--draft").code == 0
+    assert "polite one" in project.published() and project.ask() == "polite one"
+
+
+def test_holdout_rows_run_three_times_and_tags_choose(project):
+    project.cases("id,input,must_contain,tags\n1,hello,polite,core\n2,again,one,holdout\n")
+    project.start(project.plain())
+    project.edit("polite one", "polite two")
+    gated = project.cli("gate", "shop", "--json")
+    assert (gated.code, gated.statuses) == (1, ["pass", "fail"])
+    assert len(gated.run["cases"][0]["attempts"]) == 3
+    assert "no baseline" in gated.json["notes"][0]
+    assert project.cli("gate", "shop", "--tag", "core").code == 0
+
+
+def test_a_change_to_a_write_or_the_trigger_blocks_until_it_is_accepted(project):
+    crm = project.serve()
+    project.start(project.plain(build.post("CRM", f"{crm.url}/leads")), route="rehearsal")
+    project.edit("/leads", "/contacts")
+    project.edit('"httpMethod": "POST"', '"httpMethod": "PUT"')
+    blocked = project.cli("gate", "shop", "--json")
+    assert (blocked.code, blocked.run["status"]) == (1, "green")
+    assert {change["node"] for change in blocked.json["untested"]} == {"CRM", "Webhook"}
+
+    shipped = project.cli("deploy", "shop", "--accept-untested")
+    assert shipped.code == 0 and "never calls the webhook" in shipped.out
+    assert "/contacts" in project.published() and "Accepted untested" in project.git("log", "-1")
+    assert crm.requests == []
+
+
+def test_a_limit_on_tokens_blocks(project):
+    project.start(project.assistant(), gate={"max_token_increase": 0.5})
+    assert project.cli("run", "shop").code == 0
+    project.edit("Be polite.", "Be polite. " + "And take your time. " * 20)
+    blocked = project.cli("gate", "shop")
+    assert blocked.code == 1 and "`max_token_increase` allows +50%" in blocked.out
+
+
+def test_an_unreadable_sheet_or_n8n_blocks_with_3_and_slack_is_told(project):
+    project.start(project.plain())
+    down = project.serve(lambda request: Response("Try later", 503, {"Retry-After": "0"}))
+    sheet = "https://docs.google.com/spreadsheets/d/" + "a" * 44
+    project.configure(cases=sheet, google={"base_url": down.url, "timeout": 1})
+    project.edit("polite one", "polite two")
+    assert project.cli("deploy", "shop").code == 3
+    project.configure(api=down.url)
+    assert project.cli("gate", "shop").code == 3
+    assert [line[:8] for line in project.slack.first_lines] == ["Blocked:"] * 2
+    assert "polite one" in project.published()

@@ -1,0 +1,194 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bridge.errors import UnsafeError, UsageError
+from bridge.models import Bundle
+from bridge.workflow.fingerprint import fingerprint
+from bridge.workflow.placeholders import fill_secrets
+from bridge.workflow.secrets import inline_secrets, strip_secrets
+from testbed import build
+
+KEY = "q7Lm2Xv9Rt4Bn8Kd"
+VARIABLE = "GOLDEN_SECRET_SHOP_CRM_AUTHORIZATION"
+
+
+def bundle(*nodes):
+    return Bundle(main=build.chain(build.webhook(path="shop"), *nodes, name="Shop"))
+
+
+def header(name, value, url="https://crm.example.com/leads"):
+    return build.post("CRM", url, headerParameters={"parameters": [{"name": name, "value": value}]})
+
+
+def condition(left, right):
+    return build.node("If", build.BASE + "if", 2, conditions={"conditions": [{"leftValue": left, "rightValue": right}]})
+
+
+HIDING_PLACES = {
+    "bearer": header("Authorization", f"Bearer {KEY}"),
+    "bearer in an expression": header("Authorization", f"={{{{ 'Bearer ' + '{KEY}' }}}}"),
+    "own scheme": header("Authorization", f"Zoho-oauthtoken {KEY}"),
+    "key header": header("X-API-Key", KEY),
+    "fixed value marked as an expression": header("apikey", f"={KEY}"),
+    "json headers": build.post("CRM", "https://a.example", jsonHeaders=json.dumps({"x-auth-token": KEY})),
+    "query": build.post("CRM", f"=https://a.example/?q={{{{ $json.q }}}}&key={KEY}&page=2"),
+    "query pair": build.post(
+        "CRM", "https://a.example", queryParameters={"parameters": [{"name": "appid", "value": KEY}]}
+    ),
+    "password in a URL": build.post("CRM", f"https://me:{KEY}@a.example/"),
+    "Slack hook": build.post("CRM", f"https://hooks.slack.com/services/{KEY}"),
+    "body": build.post("CRM", "https://a.example", body=f'={{"client_secret": "{KEY}", "q": "{{{{ $json.q }}}}"}}'),
+    "Set": build.set_fields("Config", crmToken=KEY),
+    "Set, upper case": build.set_fields("Config", OPENAI_API_KEY=KEY),
+    "constant": build.code("Code", f'const API_KEY = "{KEY}";'),
+    "Python": build.code("Code", f"password='{KEY}'"),
+    "typed constant": build.code("Code", f"const x = $env.CRM_TOKEN || `{KEY}`"),
+    "index": build.code("Code", f"headers['X-Api-Key'] = '{KEY}'"),
+    "call": build.code("Code", f"headers.set('X-Api-Key', '{KEY}')"),
+    "curl": build.node("Run", build.BASE + "executeCommand", 1, command=f'curl -H "X-Api-Key: {KEY}" a.example'),
+    "comparison": condition("={{ $json.headers['x-api-key'] }}", KEY),
+    "sticky note": build.node("Note", build.BASE + "stickyNote", 1, content=f"Log in with\npassword: {KEY}."),
+    "note on a node": build.code("Code", "return []") | {"notes": f"token={KEY}"},
+}
+
+
+@pytest.mark.parametrize("node", HIDING_PLACES.values(), ids=HIDING_PLACES)
+def test_a_secret_goes_out_and_comes_back(node):
+    original = bundle(node)
+    stripped = strip_secrets(original)
+    assert inline_secrets(original) == [KEY]
+    assert KEY not in stripped.model_dump_json()
+    assert fingerprint(stripped) == fingerprint(original)
+    assert fill_secrets(stripped, {}, [original]) == original
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "sk-" + "proj-" + "a1B2" * 6,
+        "xoxb-" + "12345-" * 4,
+        "ghp_" + "a1B2" * 9,
+        "AIza" + "a1B2" * 9,
+        "eyJ" + "hbGciOiJIUzI1.eyJzdWIiOiIxMjM0.SflKxwRJSMeKKF2",
+        "1234567890:" + "a1B2c" * 7,
+    ],
+)
+def test_a_vendor_s_format_needs_no_name(secret):
+    assert inline_secrets(bundle(build.code("Code", f"call('{secret}')"))) == [secret]
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        header("Authorization", "=Bearer {{ $('Config1').item.json.token }}"),
+        header("Content-Type", "application/x-www-form-urlencoded"),
+        header("Idempotency-Key", "lead-2025-0001"),
+        header("anthropic-beta", "prompt-caching-2024-07-31"),
+        build.post("CRM", "https://a.example/?pageToken=abc123def456&code=NL", authentication="genericCredentialType"),
+        build.memory(sessionKey="customer-42-chat"),
+        build.set_fields("Config", token_type="bearer", sheetId="1BxiMVs0XRA5nFMdKvBdBZjgmUUqptlbs74", key="billing"),
+        build.code("Code", "const token = $input.first().json.token2024; pick('password', 'username');"),
+        build.code("Code", "if (typeof token === 'undefined' || secret === 'string') return []"),
+        build.agent(system='Never ask for a password. Basic questions go to sk-support. Say "token: expired".'),
+        build.agent(system='Labels:\npassword: "The customer cannot log in"\n{"password_reset": "account"}'),
+        condition("={{ $json.category }}", "password"),
+    ],
+)
+def test_ordinary_text_stays(node):
+    assert inline_secrets(bundle(node)) == []
+
+
+def test_copies_pinned_data_and_static_data_go_too():
+    original = bundle(header("X-API-Key", KEY), build.agent(system=f"Sign with {KEY}"))
+    original.main |= {"pinData": {"Webhook": [{"json": {"a": "pinned"}}]}, "staticData": {"last": "kept"}}
+    text = strip_secrets(original).model_dump_json()
+    assert not any(word in text for word in (KEY, "pinned", "kept"))
+
+
+def test_the_fingerprint_says_nothing_about_a_secret():
+    assert fingerprint(bundle(header("X-API-Key", KEY))) == fingerprint(bundle(header("X-API-Key", "another-9-one")))
+
+
+PIECES = [
+    "token",
+    "password",
+    "?key=",
+    "&",
+    "=",
+    ": ",
+    "'",
+    '"',
+    " ",
+    "\n",
+    "Bearer ",
+    KEY,
+    "abc12345",
+    "{{ x }}",
+    "://a:",
+]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), min_size=2, max_size=2))
+def test_stripping_is_final_and_loses_nothing(texts):
+    original = bundle(build.code("Code", texts[0]), build.set_fields("Config", secret=texts[1]))
+    stripped = strip_secrets(original)
+    assert strip_secrets(stripped) == stripped
+    assert fingerprint(stripped) == fingerprint(original)
+    assert fill_secrets(stripped, {}, [original]) == original
+
+
+@pytest.fixture
+def published():
+    return bundle(header("Authorization", f"Bearer {KEY}"))
+
+
+def edited(published, old, new):
+    return Bundle.model_validate_json(strip_secrets(published).model_dump_json().replace(old, new))
+
+
+def test_the_environment_comes_first(published):
+    assert inline_secrets(fill_secrets(strip_secrets(published), {VARIABLE: "rotated-1"}, [published])) == ["rotated-1"]
+
+
+def test_a_renamed_node_keeps_its_secret(published):
+    renamed = Bundle.model_validate_json(published.model_dump_json().replace('"CRM"', '"Leads"'))
+    assert fill_secrets(strip_secrets(renamed), {}, [published]) == renamed
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        "https://other.example",
+        "http://crm.example.com",
+        "https://crm.example.com:8443",
+        "={{ $json.url }}",
+        "other.example",
+    ],
+)
+@pytest.mark.parametrize("env", [{}, {VARIABLE: KEY}])
+def test_a_secret_does_not_follow_its_node_to_another_host(published, host, env):
+    with pytest.raises(UnsafeError, match="would send its secret to"):
+        fill_secrets(edited(published, "https://crm.example.com", host), env, [published])
+
+
+def test_another_path_or_another_host_s_own_secret_is_fine(published):
+    assert inline_secrets(fill_secrets(edited(published, "/leads", "/people"), {}, [published])) == [KEY]
+    moved = edited(published, "crm.example.com", "other.example")
+    assert inline_secrets(fill_secrets(moved, {VARIABLE: "its-own-1"}, [published])) == ["its-own-1"]
+
+
+def test_a_secret_in_a_set_node_is_watched_where_it_is_used():
+    published = bundle(build.set_fields("Config", crmToken=KEY), header("X-Key", "={{ $json.crmToken }}"))
+    with pytest.raises(UnsafeError, match=r"other\.example"):
+        fill_secrets(edited(published, "crm.example.com", "other.example"), {}, [published])
+
+
+def test_a_placeholder_that_moved_is_not_filled(published):
+    moved = bundle(build.set_fields("Reply", output=f"__{VARIABLE}__"))
+    with pytest.raises(UsageError, match=f"Set {VARIABLE}"):
+        fill_secrets(moved, {}, [published])
+    with pytest.raises(UnsafeError, match="next export"):
+        fill_secrets(moved, {VARIABLE: "rotated-1"}, [published])
