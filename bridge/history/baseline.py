@@ -1,0 +1,114 @@
+"""What changed between the run in which a case last passed and the run in which it does not."""
+
+from collections.abc import Iterator
+
+from bridge.history.edits import judge_edit, row_edit, setting_edit
+from bridge.history.entries import content_of, key_of
+from bridge.history.evidence import CASES, Finding, parting
+from bridge.history.noise import Noise
+from bridge.history.words import moment
+from bridge.models import Attempt, CaseResult, Run
+from bridge.workflow.diff import Change, changes
+
+REQUEST_RULES = ("webhook", "trigger", "method", "encoding", "chat", "input_field", "session_field", "body", "stubs")
+MOST_CHANGES = 3
+
+
+class Baseline:
+    def __init__(self, then: Run, now: Run) -> None:
+        self._then, self._now = then, now
+        self._earlier = {key_of(result.case): result for result in then.cases}
+        self._noise = Noise(then.started, now.started)
+        self._settings = setting_edit(then, now)
+        self._judge = judge_edit(then.judge, now.judge)
+        self._workflow: Finding | None = None
+        self._edited_nodes: set[str | None] = set()
+        if then.fingerprint and now.fingerprint and then.fingerprint != now.fingerprint:
+            found = changes(then.workflow, now.workflow) if then.workflow and now.workflow else None
+            if found != []:
+                self._workflow = self._describe(found or [])
+                self._edited_nodes = {change.node for change in found or ()} or {None}
+
+    def findings(self, result: CaseResult, turns: list[CaseResult]) -> list[Finding]:
+        """`turns` are the case's conversation up to and with it."""
+        pairs = [(self._earlier[key], turn) for turn in turns if (key := key_of(turn.case)) in self._earlier]
+        found = list(self._edits(result, pairs))
+        if result.shown and result.shown.observation.outage:
+            return [finding for finding in found if finding.kind == "workflow"]
+        explained = any(not finding.aside for finding in found)
+        same_request = len(pairs) == len(turns) and all(_request(old) == _request(new) for old, new in pairs)
+        same_request &= all(self._then.rules.get(name) == self._now.rules.get(name) for name in REQUEST_RULES)
+        if same_request and (seen := self._parting(pairs)):
+            # Beside an edit, other wording from a model that varies anyway is no evidence of anything.
+            if not explained or seen.kind == "data" or (seen.kind == "drift" and _steady(result)):
+                found.append(seen)
+        elif not explained:
+            found.append(Finding("unknown", self._missing(self._earlier[key_of(result.case)], result)))
+        return found
+
+    def _edits(self, result: CaseResult, pairs: list[tuple[CaseResult, CaseResult]]) -> Iterator[Finding]:
+        if self._workflow:
+            yield self._workflow
+        for old, new in pairs:
+            edit = row_edit(content_of(old.case), new.case)
+            if edit and (new is result or _request(old) != _request(new)):
+                yield Finding("cases", edit, aside=_demands(old) == _demands(new))
+        if self._settings:
+            yield Finding("cases", self._settings)
+        if self._judge:
+            unheard = self._now.judge is not None and not any(check.judged for check in result.checks)
+            note = f" It had no say in {CASES}." if unheard else ""
+            yield Finding("judge", self._judge + note, aside=unheard)
+
+    def _describe(self, found: list[Change]) -> Finding:
+        saved = self._now.workflow_updated
+        dated = saved and saved.timestamp() > self._then.started.timestamp() and not any(c.workflow for c in found)
+        when = f"saved {moment(saved)}" if saved and dated else f"since {moment(self._then.started)}"
+        told = [change.sentence.removesuffix(".") for change in found[:MOST_CHANGES]] or ["The workflow changed"]
+        told[1:] = [text[0].lower() + text[1:] for text in told[1:]]
+        more = f"; and {len(found) - MOST_CHANGES} more" if len(found) > MOST_CHANGES else ""
+        diffs = [f"{change.node or 'Settings'}: {change.diff}" for change in found if change.diff]
+        return Finding("workflow", f"{'; '.join(told)}{more} ({when}).", "\n".join(diffs) or None)
+
+    def _parting(self, pairs: list[tuple[CaseResult, CaseResult]]) -> Finding | None:
+        if not (self._then.fingerprint and self._now.fingerprint):
+            return None
+        for pair in pairs:
+            old, new = (result.shown.observation.record if result.shown else None for result in pair)
+            if old and new and (finding := parting(old, new, self._noise, self._edited_nodes)):
+                return finding
+        return None
+
+    def _missing(self, before: CaseResult, after: CaseResult) -> str:
+        if after.answer == before.answer and after.status != "error":
+            failed = ", ".join(dict.fromkeys(f"`{check.name}`" for check in after.checks if not check.passed))
+            return f"The answer to {CASES} is the one that passed before and no edit is known, yet {failed} now fails."
+        if not self._now.fingerprint:
+            return (
+                "The rows and the judge are unchanged, but without an n8n API key (`[n8n]` and `workflow` in the "
+                "config) we can't see whether the workflow, its data or the model changed."
+            )
+        if not self._then.fingerprint:
+            return f"The run in which {CASES} last passed could not see the workflow, so there is none to compare."
+        for when, result in (("now", after), ("then", before)):
+            if result.shown and not result.shown.observation.record:
+                why = result.shown.observation.no_record or ""
+                lack = f"there is no execution record of {CASES} from {when}, so data can't be told from drift"
+                return f"The workflow and the rows are unchanged, but {lack}. {why}".strip()
+        return f"The workflow and the rows are unchanged, and n8n's records of {CASES} show no change of data or model."
+
+
+def _request(result: CaseResult) -> object:
+    return result.case.input, result.case.fields, result.case.conversation
+
+
+def _demands(result: CaseResult) -> str:
+    return content_of(result.case.model_copy(update={"tags": [], "skip": False}))
+
+
+def _steady(result: CaseResult) -> bool:
+    return len({_gist(attempt) for attempt in result.attempts}) == 1
+
+
+def _gist(attempt: Attempt) -> str:
+    return next((check.got for check in attempt.checks if check.got), attempt.observation.answer)

@@ -1,0 +1,121 @@
+"""Why a run is not green, and how it differs from those before it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import get_args
+
+from bridge.history.edits import row_edits
+from bridge.history.entries import Standing, is_production, key_of
+from bridge.history.evidence import CASES, Finding
+from bridge.history.store import History
+from bridge.history.trend import jumps
+from bridge.history.words import numbered, sentence
+from bridge.models import CaseResult, Cause, CauseKind, Run, Trend
+from bridge.text import counted
+
+MOST_BASELINES = 10
+MOST_SENTENCES = 3
+DIFF_CHARS = 20_000
+Found = tuple[Finding, CaseResult | None]
+
+
+def explain(history: History, run: Run) -> None:
+    """Set the run's cause and trend, and since when each failure stands. Call it before saving the run."""
+    standings = history.standings(run.suite)
+    edits = row_edits(standings, run) if run.kind == "run" else {}
+    if is_production(run):
+        run.trend = Trend(edits=list(edits.values()), jumps=jumps(history, run))
+        for result in run.cases:
+            since = standing.failing_since if (standing := standings.get(key_of(result.case))) else None
+            if since and result.status == "fail":
+                result.failing_since = datetime.fromisoformat(since)
+            elif since and result.status in ("pass", "flaky"):
+                run.trend.recovered.append(result.id)
+    if run.status != "green":
+        compared = _compared(history, run, standings, edits) if run.kind in ("run", "deploy") else ()
+        run.cause = _merged([*_outages(run), *compared])
+
+
+def _outages(run: Run) -> Iterator[Found]:
+    if run.problem:
+        if run.exit_code != 2:  # a refusal or a mistake in the config is its own explanation
+            yield Finding("outage", sentence(run.problem)), None
+    elif hit := next((result for result in run.with_status("error") if _is_outage(result)), None):
+        yield Finding("outage", sentence(hit.reason)), None
+
+
+def _is_outage(result: CaseResult) -> bool:
+    broken_judge = any(check.error and check.judged for check in result.checks)
+    return broken_judge or bool(result.shown and result.shown.observation.outage)
+
+
+def _compared(
+    history: History, run: Run, standings: Mapping[str, Standing], edits: Mapping[str, str]
+) -> Iterator[Found]:
+    suspects = run.with_status("fail", "error") or (run.with_status("flaky") if run.status == "red" else [])
+    by_baseline: dict[str, list[CaseResult]] = {}
+    for result in sorted(suspects, key=lambda result: result.failing_since is not None):
+        key = key_of(result.case)
+        standing = standings.get(key)
+        if not result.attempts:
+            if result.case.problem or (result.problem and not run.problem):
+                yield Finding("cases", edits.get(key) or f"{CASES} can't be checked as written."), result
+        elif standing and standing.passed_in:
+            by_baseline.setdefault(standing.passed_in, []).append(result)
+        elif key in edits:
+            yield Finding("cases", edits[key]), result
+        elif standings and not standing and not _is_outage(result):
+            yield Finding("cases", f"{CASES} ran for the first time."), result
+        elif not _is_outage(result):
+            yield Finding("unknown", f"There is no earlier run in which {CASES} passed, to compare with."), result
+    for run_id, results in list(by_baseline.items())[:MOST_BASELINES]:
+        yield from _against(history, run_id, run, results)
+
+
+def _against(history: History, run_id: str, run: Run, results: list[CaseResult]) -> Iterator[Found]:
+    from bridge.history.baseline import Baseline
+
+    if not history.marks(run_id):
+        gone = Finding("unknown", f"The last run in which {CASES} passed is older than `keep_days`, and was deleted.")
+        yield from ((gone, result) for result in results)
+        return
+    turns = [_turns(run, result) for result in results]
+    baseline = Baseline(history.get(run_id, {key_of(turn.case) for talk in turns for turn in talk}), run)
+    for result, talk in zip(results, turns, strict=True):
+        found = baseline.findings(result, talk)
+        yield from ((finding, result) for finding in found if finding.kind == "workflow" or not _is_outage(result))
+
+
+def _turns(run: Run, result: CaseResult) -> list[CaseResult]:
+    if result.case.conversation is None:
+        return [result]
+    talk = [turn for turn in run.cases if turn.case.conversation == result.case.conversation]
+    return talk[: next(index for index, turn in enumerate(talk) if turn is result) + 1]
+
+
+def _merged(found: list[Found]) -> Cause | None:
+    """One cause of each kind."""
+    kinds: dict[CauseKind, list[Found]] = {}
+    for finding, result in sorted(found, key=_rank):
+        kinds.setdefault(finding.kind, []).append((finding, result))
+    causes = [_cause(kind, group) for kind, group in kinds.items()]
+    return causes[0].model_copy(update={"also": causes[1:]}) if causes else None
+
+
+def _rank(found: Found) -> tuple[bool, int, int]:
+    """New failures first, then old ones, then outages, then other errors."""
+    finding, result = found
+    urgency = 2 if result is None else 3 if result.status == "error" else int(result.failing_since is not None)
+    return finding.aside, urgency, get_args(CauseKind).index(finding.kind)
+
+
+def _cause(kind: CauseKind, group: list[Found]) -> Cause:
+    ids: dict[str, list[str]] = {}
+    for finding, result in group:
+        if finding.aside == group[0][0].aside:
+            ids.setdefault(finding.text, []).extend([result.id] if result else [])
+    sentences = [text.replace(CASES, numbered(cases, 5)) for text, cases in ids.items()]
+    if len(sentences) > MOST_SENTENCES:
+        sentences[MOST_SENTENCES:] = [f"And {counted(len(sentences) - MOST_SENTENCES, 'more change')}."]
+    diff = next((finding.diff[:DIFF_CHARS] for finding, _ in group if finding.diff), None)
+    return Cause(kind=kind, detail=" ".join(sentences), diff=diff)

@@ -1,0 +1,73 @@
+"""Tells a real difference between two runs' texts from what differs every time: our ids, the date and the clock."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+
+from bridge.models import SESSION_PREFIX
+
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
+_WEEKDAY = "|".join(_WEEKDAYS)
+_DAY = r"\d{1,2}(?:st|nd|rd|th|er|\.)?"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[ap]m\b)?(?:z|\s?(?:gmt)?[+-]\d\d:?\d\d)?"
+_DATES = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)",
+    rf"{_DAY} (?:of |de )?[^\W\d]{{3,10}}\.?,? (?:de )?\d{{4}}",  # the month's name in any language
+    rf"{_DAY} (?:of )?{_MONTH}",
+    rf"{_MONTH} {_DAY}(?:,? \d{{4}})?",
+)
+_PASSING = re.compile(
+    rf"({SESSION_PREFIX}[0-9a-f]{{6,}}(?:-[0-9a-f]+)*"
+    rf"|\b(?:(?:{_WEEKDAY}|mon|tue|wed|thu|fri|sat|sun),? )?(?:{'|'.join(_DATES)})(?:(?:t|,? (?:at )?){_CLOCK})?(?!\d)"
+    rf"|\b(?=\d\d?:\d\d:\d\d){_CLOCK}|\b(?:{_WEEKDAY})\b|\b\d{{10}}(?:\d{{3}})?\b)",
+    re.IGNORECASE,
+)
+
+
+class Noise:
+    """Compares texts from a run at `then` with texts from a run at `now`."""
+
+    def __init__(self, then: datetime, now: datetime) -> None:
+        self._days = _days_around(then), _days_around(now)
+
+    def same(self, old: str, new: str) -> bool:
+        if old == new:
+            return True
+        before, after = _PASSING.split(old), _PASSING.split(new)
+        return before[::2] == after[::2] and all(map(self._excused, before[1::2], after[1::2]))
+
+    def quieten(self, old: str, new: str) -> str:
+        """`old` with the ids and dates of `new`, so that a diff shows only what counts."""
+        before, after = _PASSING.split(old), _PASSING.split(new)
+        if len(before) == len(after):
+            before[1::2] = [b if self._excused(a, b) else a for a, b in zip(before[1::2], after[1::2], strict=True)]
+        return "".join(before)
+
+    def _excused(self, old: str, new: str) -> bool:
+        return old == new or (_passes(old.lower(), self._days[0]) and _passes(new.lower(), self._days[1]))
+
+
+def _days_around(moment: datetime) -> set[date]:
+    """The dates that "today" is somewhere on earth."""
+    return {(moment.astimezone(UTC) + timedelta(hours=hours)).date() for hours in (-12, 0, 14)}
+
+
+def _passes(token: str, days: set[date]) -> bool:
+    if token.startswith(SESSION_PREFIX) or re.fullmatch(_CLOCK, token):
+        return True
+    if token.isdecimal():
+        return datetime.fromtimestamp(int(token[:10]), UTC).date() in days
+    if token in _WEEKDAYS:
+        return any(_WEEKDAYS[day.weekday()] == token for day in days)
+    numbers = [int(number) for number in re.findall(r"\d+", re.sub(_CLOCK, "", token))]
+    named = [month for month, name in enumerate(_MONTHS, 1) if re.search(rf"\b{name}", token)]
+    return any(_spells(day, numbers + named) for day in days)
+
+
+def _spells(day: date, numbers: list[int]) -> bool:
+    year, month, of_month = day.year, day.month, day.day
+    orders = [[of_month, month], [of_month, year], [year, month, of_month], [of_month, year, month]]
+    orders += [[*pair, written] for pair in ((of_month, month), (month, of_month)) for written in (year, year % 100)]
+    return numbers in orders
