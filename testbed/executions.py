@@ -17,7 +17,7 @@ class ExecutionsStandIn(Server):
     ) -> dict[str, Any]:
         """An execution in which the webhook got `body`, and Reply gave `answer` on its output `branch`."""
         item = {"headers": {"host": "n8n.example.com"}, "params": {}, "query": {}, "body": body}
-        outputs = [[] for _ in range(branch)] + [[{"json": {"output": answer}}]]
+        outputs: list[Any] = [[] for _ in range(branch)] + [[{"json": {"output": answer}}]]
         runs = {
             "Webhook": [{"startTime": 1, "source": [], "data": {"main": [[{"json": item}]]}}],
             "Reply": [{"startTime": 2, "source": [{"previousNode": "Webhook"}], "data": {"main": outputs}}],

@@ -9,7 +9,7 @@ from bridge.data import NestingError, as_text, leaves, parse_json
 from bridge.models import ExpectedTool, Json
 from bridge.text import clip
 
-MAX_REGEX_REPEATS = 100_000
+MAX_REGEX_CHARS, MAX_REGEX_REPEATS = 5_000, 100_000
 _SPREADSHEET_ERROR = re.compile(
     r"#(?:N/[ABD]|NV|(?:ERROR|REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|WERT|BEZUG|ZAHL|WAARDE|VERW|DEEL/0|VALEUR|¡\w+)!"
     r"|(?:NAME|NAAM|NOM|NOME|¿NOMBRE)\?)|Err:5\d\d"
@@ -17,7 +17,7 @@ _SPREADSHEET_ERROR = re.compile(
 _YES = {"yes", "y", "true", "x", "1", "skip", "✓", "✔", "ja", "waar", "wahr", "oui", "vrai", "sí", "si", "verdadero"}
 _NO = {"no", "n", "false", "0", "-", "nee", "onwaar", "nein", "falsch", "non", "faux", "falso"}
 _SPECIAL_TAGS = {"core", "holdout"}
-_QUOTED = r'"[^"]*"|“[^”]*”'
+_QUOTED = r'"[^"]*"|“[^“”]*”'
 
 
 def vet(cell: Json, *, numeric: bool) -> None:
@@ -135,6 +135,8 @@ def pattern(cell: Json) -> str:
 def _valid_pattern(source: str) -> str:
     import regex
 
+    if len(source) > MAX_REGEX_CHARS:
+        raise ValueError(f"the regex is longer than {MAX_REGEX_CHARS:,} characters. Shorten it.")
     if _repeats(source) > MAX_REGEX_REPEATS:
         raise ValueError(f"the regex repeats a part more than {MAX_REGEX_REPEATS:,} times. Use + or * instead.")
     try:

@@ -68,6 +68,8 @@ def read_documents(source: str, documents: list[Json]) -> Table:
             raise UsageError(f'{source} must hold a list of cases, each with an "input".')
         if key:
             default = document.get("defaultTest")
+            if document.get("scenarios"):
+                raise UsageError(f'{source}: we lack promptfoo\'s "scenarios". Write their tests out under "tests".')
             if stray := [name for name in document if (column := own_column(name)) and column.is_check]:
                 raise UsageError(f'{source}: "{stray[0]}" stands outside the list of cases. Move it into a case.')
         records += listed or []

@@ -96,7 +96,7 @@ def _filled(value: str, variables: Mapping[str, Json]) -> str:
 
 
 def is_test(record: Json) -> bool:
-    return isinstance(record, dict) and "vars" in record and "input" not in record
+    return isinstance(record, dict) and ("assert" in record or ("vars" in record and "input" not in record))
 
 
 def test_as_record(test: dict[str, Json], default: Json) -> dict[str, Json]:

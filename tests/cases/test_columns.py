@@ -71,6 +71,7 @@ def test_expected_tools(one, cell, tools):
     ("header", "cell", "said"),
     [
         ("regex", "(open", "not a valid regex"),
+        pytest.param("regex", "a" * 5_001, "longer than 5,000", id="long regex"),
         ("regex", "((a{999}){999}){999}", "repeats"),
         ("json_schema", "{“type”: 1}", "straight quotes"),
         ("json_schema", '{"type": "objet"}', "not a valid JSON Schema"),
@@ -145,16 +146,16 @@ def test_the_columns_table_maps_any_header_and_is_checked(load):
         load(text, columns={"vraag": "input"})
     (case,) = load(text, columns={"vraag": "input", "Klasse": "expected_kind", "input": "ignore"}).cases
     assert (case.input, case.expected_fields) == ("hoi", {"kind": "groet"})
-    with pytest.raises(UsageError, match='no such column. Did you mean "Klasse"'):
+    with pytest.raises(UsageError, match=r'no such column. Did you mean "Klasse"'):
         load(text, columns={"Klase": "expected"})
-    with pytest.raises(UsageError, match='no column of ours. Did you mean "expected"'):
+    with pytest.raises(UsageError, match=r'no column of ours. Did you mean "expected"'):
         load(text, columns={"Klasse": "expcted"})
 
 
 def test_a_file_says_which_mapping_it_needs(load):
-    with pytest.raises(UsageError, match='columns = { "text" = "input", "category" = "expected" }'):
+    with pytest.raises(UsageError, match=r'columns = { "text" = "input", "category" = "expected" }'):
         load("text,category\nhi,greeting\n")
-    with pytest.raises(UsageError, match='columns = { "answer" = "expected" }'):
+    with pytest.raises(UsageError, match=r'columns = { "answer" = "expected" }'):
         load('{"question": "1+1?", "answer": "2"}', "jsonl")
     assert '"answer" = "expected"' in load("question,answer\na,b\n", forbidden=["refund"]).notes[0]
 

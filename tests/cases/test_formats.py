@@ -1,8 +1,10 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
+import zipfile
 from datetime import datetime
 from pathlib import Path
 
@@ -118,7 +120,7 @@ def test_a_bad_file_is_refused_with_its_cause(load, saved, ending, message):
 
 def test_a_missing_file_suggests_its_neighbour(load, tmp_path):
     load("input,expected\na,b\n")
-    with pytest.raises(UsageError, match='does not exist. Did you mean "cases.csv"'):
+    with pytest.raises(UsageError, match=r'does not exist. Did you mean "cases.csv"'):
         load_cases(Suite(cases=str(tmp_path / "case.csv")))
 
 
@@ -173,6 +175,16 @@ def test_an_unclear_excel_cell_is_named_but_only_in_a_column_that_is_read(load, 
     assert bad.problem.startswith("cases.xlsx, cell B2: ")
     assert message in bad.problem
     assert good.problem is None
+
+
+def test_an_excel_formula_gives_its_saved_result(load):
+    saved = io.BytesIO()
+    rows = [["input", "expected"], ["a", "=5*7"], [], ["b", "x"], ["c", "=1+1"]]
+    with zipfile.ZipFile(io.BytesIO(workbook(rows))) as old, zipfile.ZipFile(saved, "w") as new:
+        for name in old.namelist():
+            part = re.sub(rb"5\*7</f><v ?(/>|></v>)", b"5*7</f><v>35</v>", old.read(name))
+            new.writestr(name, re.sub(rb"1\+1</f><v ?(/>|></v>)", b"1+1</f><v>2</v>", part))
+    assert [case.expected for case in load(saved.getvalue(), "xlsx").cases] == ["35", "x", "2"]
 
 
 def test_a_second_tab_of_cases_is_mentioned(load):

@@ -4,6 +4,7 @@ import pytest
 
 from bridge.cases.delimited import as_csv
 from bridge.cases.rows import content
+from bridge.errors import UsageError
 from bridge.models import Assertion
 
 
@@ -71,8 +72,9 @@ tests:
   - {description: Greets, vars: {q: hi}, assert: [{type: contains-any, value: [hello, 5.10]}]}
   - {vars: {q: hi}, assert: [{type: equals, value: x, transform: output.trim()}]}
   - {vars: {q: [a, b]}}
+  - {input: hi, assert: [{type: is-json}]}
 """
-    good, transformed, several = load(text, "yaml").cases
+    good, transformed, several, mixed = load(text, "yaml").cases
     assert (good.id, good.fields) == ("Greets", {"q": "hi"})
     assert [(each.type, each.value) for each in good.assertions] == [
         ("contains", "sorry"),
@@ -80,6 +82,9 @@ tests:
     ]
     assert '"transform"' in transformed.problem
     assert "one test for each item" in several.problem
+    assert mixed.problem
+    with pytest.raises(UsageError, match="scenarios"):
+        load(f"{text}scenarios: [x]", "yaml")
 
 
 def test_deepeval(load):

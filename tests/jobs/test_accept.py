@@ -17,7 +17,7 @@ FILES = {
     "tsv": "id\tinput\texpected\n1\ta\told\n7\tb\t@@",
     "jsonl": '{"id": 1, "input": "a", "expected": "old"}\n\n{"id":7,"input":"b","checks":{"expected":  @@},"n":5.10}\n',
     "json": '[{"id": 1, "input": "a", "expected_output": "old"},\n {"id": 7, "input": "b", "expected_output": @@}]',
-    "yaml": "# mine 😀\n- {id: 1, input: a, expected: old}\n- id: 7\n  input: b\n  expected: @@  # why\n\n  notes: no\n",
+    "yaml": "# 😀\n- {id: 1, input: a, expected: old}\n- id: 7\n  input: b\n  expected: @@  # why\n\n  notes: no\n",
 }
 
 
