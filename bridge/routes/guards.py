@@ -56,7 +56,7 @@ def refusal(suite: Suite, writes: Sequence[Write]) -> str | None:
     loose = [write for write in writes if not write.among([*suite.allow_writes, *suite.guarded])]
     if not loose:
         return None
-    names = json.dumps([write.name for write in loose], ensure_ascii=False)
+    names = json.dumps([*suite.allow_writes, *_names(loose)], ensure_ascii=False)
     return (
         f"Nothing was fired, because a live run would really run {'; '.join(map(str, loose))}. "
         'The ways out: set route = "pinned" or route = "rehearsal", which write nothing; '

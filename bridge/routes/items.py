@@ -89,7 +89,6 @@ def _form_fields(trigger: Node, text: str) -> dict[str, Json]:
     return dict.fromkeys(types, "") | dict.fromkeys(typed[:1], text)
 
 
-def _merged(under: Json, over: Json) -> Json:
-    if not (isinstance(under, dict) and isinstance(over, dict)):
-        return over
-    return under | {key: _merged(under.get(key), value) for key, value in over.items()}
+def _merged(under: dict[str, Json], over: dict[str, Json]) -> dict[str, Json]:
+    both = [key for key in over if isinstance(under.get(key), dict) and isinstance(over[key], dict)]
+    return under | over | {key: _merged(under[key], over[key]) for key in both}

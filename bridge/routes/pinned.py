@@ -33,6 +33,7 @@ RATE_LIMIT_TRIES = 40
 SAVE_SECONDS = 5
 """n8n may answer before it has saved the execution."""
 SAVE_MANUAL = 'In the workflow\'s Settings, set "Save manual executions" to Save (saveManualExecutions).'
+_REHEARSE = 'Set route = "rehearsal".'
 _WAY_OUT = 'Set route = "rehearsal", or fallback = "rehearsal".'
 
 
@@ -155,8 +156,16 @@ class _Pinned:
         record.error = tested.error if execution.get("status") == "canceled" else record.error or tested.error
         for write in record.writes:
             write.stubbed = True
+        self._note_hidden(case, record)
         observation = self._reply(case, record).model_copy(update={"seconds": seconds})
         return explain_empty(with_record(self.suite, observation, record, case))
+
+    def _note_hidden(self, case: Case, record: Record) -> None:
+        """A row that asks about a node behind a pinned call has neither passed nor failed."""
+        asked = {*case.reaches, *case.avoids, *case.sent, *case.forbidden_tools, *(t.name for t in case.expected_tools)}
+        hidden = [name for name in sorted(self.pins.hidden) if name.casefold() in map(str.casefold, asked)]
+        record.nodes += hidden
+        record.gaps += [f'"{name}" is in a sub-workflow that only a rehearsal runs. {_REHEARSE}' for name in hidden]
 
     def _test(self, item: Json) -> tuple[mcp.Tested, float]:
         """A draft that was saved since the pins were chosen may write, so it is never run."""

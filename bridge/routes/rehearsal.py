@@ -95,8 +95,10 @@ class _Stage:
     secrets: tuple[str, ...]
 
     def __post_init__(self) -> None:
-        plain = {"body": {}, "session_field": "", "basic_auth": None}
-        self.caller = self.suite.model_copy(update=plain | {"headers": {KEY_HEADER: SecretStr(self.made.key)}})
+        key = {KEY_HEADER: SecretStr(self.made.key)}
+        self.caller = self.suite.model_copy(
+            update={"body": {}, "session_field": "", "basic_auth": None, "headers": key}
+        )
 
     def fire(self, case: Case, session: str) -> Observation:
         if datetime.now(UTC) > self.made.ends:

@@ -49,12 +49,17 @@ class Stamp(Model):
 
 @dataclass
 class Throwaway:
-    workflow_id: str = ""
+    ids: dict[str, str] = field(default_factory=dict)
+    """By slot, in the order of creation. The main workflow comes last, under the empty slot."""
     path: str = field(default_factory=lambda: secrets.token_hex(16))
     key: str = field(default_factory=lambda: secrets.token_urlsafe(32))
     titles: dict[str, str] = field(default_factory=dict)
     """The name of the workflow that each copy was made from, by the copy's name."""
     ends: datetime = field(default_factory=lambda: datetime.now(UTC) + LIFETIME)
+
+    @property
+    def workflow_id(self) -> str:
+        return self.ids[""]
 
 
 @contextmanager
@@ -70,7 +75,7 @@ def staged(suite: Suite, client: N8n, plan: Blueprint, trigger: Node, notes: lis
             _undisturbed(lambda: _create(client, plan, trigger, stamp, made))
             yield made
         finally:
-            _undisturbed(lambda: _close(client, stamp, notes))
+            _undisturbed(lambda: _close(client, stamp, made, notes))
 
 
 def _undisturbed(work: Callable[[], None]) -> None:
@@ -83,9 +88,7 @@ def _create(client: N8n, plan: Blueprint, trigger: Node, stamp: Stamp, made: Thr
     credential = _credential(client, f"{PREFIX} {stamp.token}", made.key)
     stamp.credential = credential["id"]
     workflows = {**plan.subs, "": with_entry(plan.main, trigger, made.path, credential)}
-    ids: dict[str, str] = {}
-    circular = {}
-    has_drafts = False
+    ids, circular, has_drafts = made.ids, {}, False
     for number, (slot, workflow) in enumerate(workflows.items(), 1):
         name = f"{PREFIX} {stamp.token}.{number}: {workflow['name']}"[:120].strip()
         made.titles[name] = workflow["name"]
@@ -100,7 +103,6 @@ def _create(client: N8n, plan: Blueprint, trigger: Node, stamp: Stamp, made: Thr
         client.save(ids[slot], _stamped(linked(workflow, unchecked), stamp), publish=True)
     for workflow_id in ids.values() if has_drafts else [ids[""]]:
         client.publish(workflow_id)
-    made.workflow_id = ids[""]
 
 
 def _credential(client: N8n, name: str, key: str) -> dict[str, str]:
@@ -117,40 +119,47 @@ def _credential(client: N8n, name: str, key: str) -> dict[str, str]:
         ) from None
 
 
-def _close(client: N8n, stamp: Stamp, notes: list[str]) -> None:
+def _close(client: N8n, stamp: Stamp, made: Throwaway, notes: list[str]) -> None:
+    name = f'"{PREFIX} {stamp.token}"'
     try:
-        # The listing also finds a workflow whose creation timed out, and yet happened.
-        ours = [workflow for workflow, found in _listed(client, stamp.token) if found.token == stamp.token]
-        _remove(client, stamp, ours)
+        ids = list(made.ids.values())
+        if "" not in made.ids:
+            # A creation that timed out may still have happened.
+            ids += [found["id"] for found, its in _listed(client, stamp.token) if its.token == stamp.token]
+        if not _remove(client, stamp, ids):
+            notes.append(f"The credential {name} is left in n8n. Give the API key the credential:delete scope.")
     except BridgeError as error:
-        notes.append(f'"{PREFIX} {stamp.token}" could not be deleted, and the next run will try again. {error}')
+        notes.append(f"{name} could not be deleted, and the next run will try again. {error}")
 
 
-def _remove(client: N8n, stamp: Stamp, workflows: list[Workflow]) -> None:
-    """The credential goes first: that shuts the entry, and only the workflows' stamps lead to it."""
+def _remove(client: N8n, stamp: Stamp, ids: list[str]) -> bool:
+    """False if the credential may not be deleted. It goes first, as only the workflows' stamps lead to it."""
+    allowed = True
     if stamp.credential:
         try:
             client.call("DELETE", f"/credentials/{quote(stamp.credential, safe='')}")
         except N8nError as error:
             if error.status not in (403, 404):
                 raise
-    for workflow in sorted(workflows, key=lambda workflow: str(workflow.get("createdAt")), reverse=True):
-        client.delete(workflow["id"])
+            allowed = error.status == 404
+    for workflow_id in reversed(dict.fromkeys(ids)):
+        client.delete(workflow_id)
     if _is_here(stamp):
         with suppress(OSError):
             Path(stamp.lock).unlink()
+    return allowed
 
 
 def sweep(suite: Suite, client: N8n) -> None:
     """Deletes what dead rehearsals left in n8n. What can't be deleted now waits for the next run."""
     with suppress(BridgeError):
-        left: dict[str, tuple[Stamp, list[Workflow]]] = {}
-        for workflow, stamp in _listed(client, ""):
+        left: dict[str, tuple[Stamp, list[str]]] = {}
+        for workflow, stamp in sorted(_listed(client, ""), key=lambda found: str(found[0].get("createdAt"))):
             if _is_abandoned(workflow) or _holder_died(stamp):
-                left.setdefault(stamp.token, (stamp, []))[1].append(workflow)
-        for stamp, workflows in left.values():
+                left.setdefault(stamp.token, (stamp, []))[1].append(workflow["id"])
+        for stamp, ids in left.values():
             with suppress(BridgeError):
-                _remove(client, stamp, workflows)
+                _remove(client, stamp, ids)
 
 
 def _listed(client: N8n, token: str) -> Iterator[tuple[Workflow, Stamp]]:

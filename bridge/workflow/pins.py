@@ -15,6 +15,8 @@ class Pins:
     """What each pinned node gives, by its name."""
     calls: list[str] = field(default_factory=list)
     """The nodes that are pinned because the workflow that they call writes. Pins don't reach into it."""
+    hidden: set[str] = field(default_factory=set)
+    """The nodes of those workflows."""
     obstacles: list[str] = field(default_factory=list)
     """A sentence for each thing that pins can't make safe."""
 
@@ -32,7 +34,11 @@ def plan_pins(
     nodes, role_of, running = nodes_by_name(bundle.main), roles(bundle.main), reachable(bundle.main, trigger_name)
     # A test run saves no static data and calls no error workflow. A sub-workflow's run does both.
     direct = {write.node for write in found if write.key is None and write.role not in ("state", "error_workflow")}
-    pins = Pins(calls=[name for name in nodes if name in running and _calls_a_write(bundle, nodes[name], found)])
+    pins = Pins()
+    for name in (name for name in nodes if name in running):
+        if inside := _writing_call(bundle, nodes[name], found):
+            pins.calls.append(name)
+            pins.hidden |= inside - running
     pinned = direct | {*pins.calls} | {name for name in running if needs_a_person(nodes[name])}
     for name in (name for name in nodes if name in pinned):
         role = role_of.get(name, "step")
@@ -58,10 +64,11 @@ def plan_pins(
     return pins
 
 
-def _calls_a_write(bundle: Bundle, node: Node, writes: list[Write]) -> bool:
+def _writing_call(bundle: Bundle, node: Node, writes: list[Write]) -> set[str]:
+    """The nodes that a call can run, if one of them writes."""
     called = callee(bundle, None, node)
     inside = {(key, each["name"]) for key, each in walk(bundle, called)} if called else set()
     keys = {key for key, _ in inside}
-    return any(
-        write.key in keys if write.role == "error_workflow" else (write.key, write.node) in inside for write in writes
-    )
+    if any(w.key in keys if w.role == "error_workflow" else (w.key, w.node) in inside for w in writes):
+        return {name for _, name in inside}
+    return set()
