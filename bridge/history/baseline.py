@@ -62,7 +62,7 @@ class Baseline:
 
     def _describe(self, found: list[Change]) -> Finding:
         saved = self._now.workflow_updated
-        dated = saved and saved.timestamp() > self._then.started.timestamp() and not any(c.workflow for c in found)
+        dated = saved and saved.timestamp() > self._then.started.timestamp()
         when = f"saved {moment(saved)}" if saved and dated else f"since {moment(self._then.started)}"
         told = [change.sentence.removesuffix(".") for change in found[:MOST_CHANGES]] or ["The workflow changed"]
         told[1:] = [text[0].lower() + text[1:] for text in told[1:]]

@@ -45,7 +45,7 @@ def _outages(run: Run) -> Iterator[Found]:
 
 
 def _is_outage(result: CaseResult) -> bool:
-    broken_judge = any(check.error and check.judged for check in result.checks)
+    broken_judge = any(c.error and c.name.startswith(("judge", "rubric", "criterion:")) for c in result.checks)
     return broken_judge or bool(result.shown and result.shown.observation.outage)
 
 

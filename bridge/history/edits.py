@@ -45,7 +45,9 @@ def _cells(content: str) -> dict[str, Json]:
 
 
 def setting_edit(old: Run, new: Run) -> str | None:
-    changes = _changes({**old.rules, "route": old.route}, {**new.rules, "route": new.route})
+    """A setting that only one run knows came with an upgrade, and was not edited."""
+    shared = [name for name in new.rules if name in old.rules]
+    changes = _changes(*({name: run.rules[name] for name in shared} | {"route": run.route} for run in (old, new)))
     return f"The suite's settings were edited: {listed(changes, 3)}." if changes else None
 
 

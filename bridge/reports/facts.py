@@ -37,9 +37,13 @@ def pass_count(result: CaseResult) -> str:
     return f"{sum(attempt.status == 'pass' for attempt in result.attempts)} of {len(result.attempts)}"
 
 
-def expectation(case: Case, separator: str = "; ") -> str:
-    """All that the row asks for."""
-    demands = {
+def expectation(case: Case) -> str:
+    return "; ".join(filter(None, [case.expected, *demands(case)]))
+
+
+def demands(case: Case) -> list[str]:
+    """What the row asks for besides `expected`."""
+    asked = {
         **{f"{name} is": [value] for name, value in case.expected_fields.items()},
         "contains": case.must_contain,
         "does not contain": case.must_not_contain,
@@ -57,11 +61,11 @@ def expectation(case: Case, separator: str = "; ") -> str:
             case.max_seconds and duration(case.max_seconds),
         ],
     }
-    lines = [f"{name}: {' | '.join(map(str, filter(None, values)))}" for name, values in demands.items() if any(values)]
+    lines = [f"{name}: {' | '.join(map(str, filter(None, values)))}" for name, values in asked.items() if any(values)]
     for assertion in case.assertions:
         value = "" if assertion.value is None else f": {as_text(assertion.value)}"
         lines.append(f"{'not-' if assertion.negated else ''}{assertion.type}{value}")
-    return separator.join([case.expected, *lines] if case.expected else lines)
+    return lines
 
 
 def story(result: CaseResult) -> dict[str, str]:
@@ -126,3 +130,8 @@ def footer(run: Run) -> str:
         cost = f" (about {dollars(run.judge.cost)})" if run.judge.cost else ""
         parts.append(f"judge average {run.judge.average:.2f}{cost}")
     return " · ".join([*parts, f"run {run.id}"])
+
+
+def is_strictly_red(run: Run) -> bool:
+    """Red only because `--strict` does not let a flaky case through."""
+    return run.status == "red" and all(result.allowed for result in run.with_status("fail"))

@@ -1,0 +1,64 @@
+"""The `history`, `show` and `compare` commands."""
+
+from pathlib import Path
+
+import click
+
+from bridge.cli.output import common_options, emit
+from bridge.config import DEFAULT_PATH, Config, build_config, load_config
+from bridge.history.compare import compare as compare_runs
+from bridge.jobs.past import edits_between, find_runs, list_runs, write_reports
+from bridge.reports.listing import render_comparison, render_entries
+from bridge.reports.terminal import render
+
+
+@click.command()
+@click.argument("suite", required=False)
+@click.option(
+    "--limit", type=click.IntRange(1, 100_000), default=20, show_default=True, metavar="N", help="Runs to list."
+)
+@common_options
+def history(suite: str | None, limit: int, config_path: Path | None, as_json: bool) -> int:
+    """List past runs, newest first."""
+    config = _config(config_path)
+    entries = list_runs(config.state, suite, limit, config.names)
+    emit({"runs": entries}, render_entries(entries), as_json=as_json)
+    return 0
+
+
+@click.command()
+@click.argument("name", metavar="[RUN]", default="last")
+@click.option("--html", type=Path, metavar="FILE", help="Write the HTML page.")
+@click.option("--junit", type=Path, metavar="FILE", help="Write JUnit XML.")
+@click.option("--markdown", type=Path, metavar="FILE", help="Write Markdown.")
+@common_options
+def show(name: str, config_path: Path | None, as_json: bool, **files: Path | None) -> int:
+    """Show a past run.
+
+    RUN is a run's id or the start of it, a suite's name for its newest run, or `last` (the default).
+    """
+    state = _config(config_path).state
+    (run,) = find_runs(state, name)
+    write_reports(state, [run], **files)
+    emit({"status": run.status, "runs": [run]}, "" if as_json else render(run, every_case=True), as_json=as_json)
+    return 0
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@common_options
+def compare(a: str, b: str, config_path: Path | None, as_json: bool) -> int:
+    """Show what changed from run A to run B.
+
+    Name them as for `show`.
+    """
+    before, after = find_runs(_config(config_path).state, a, b)
+    comparison, edits = compare_runs(before, after), edits_between(before, after)
+    emit({**dict(comparison), "edits": edits}, render_comparison(before, after, comparison, edits), as_json=as_json)
+    return 0
+
+
+def _config(path: Path | None) -> Config:
+    """A run made with no config file keeps its history in the current folder."""
+    return load_config(path) if path or DEFAULT_PATH.exists() else build_config({}, Path.cwd(), "")

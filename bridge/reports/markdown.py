@@ -1,0 +1,62 @@
+"""Runs as Markdown, for a pull request or a CI summary."""
+
+import re
+from collections.abc import Iterator, Sequence
+from urllib.parse import quote
+
+from bridge.models import CaseResult, Run
+from bridge.reports import facts
+from bridge.text import clip
+
+MOST_CASES = 30
+"""With cells of 300 characters, this stays under the 65,536 characters of a GitHub comment."""
+ICONS = {"green": "✅", "red": "❌", "error": "⚠️"}
+
+
+def render(runs: Sequence[Run]) -> str:
+    return "\n\n".join(block for run in runs for block in _blocks(run)) + "\n"
+
+
+def _blocks(run: Run) -> Iterator[str]:
+    yield f"## {ICONS[run.status]} {escape(run.suite)}"
+    yield f"**{escape(run.summary)}**"
+    for line, cause in facts.cause_lines(run):
+        yield escape(line)
+        if cause.diff:
+            yield fenced(cause.diff[:3000])
+    if lines := [*facts.news(run), *facts.remarks(run)]:
+        yield "\n".join(f"- {escape(clip(line, 1000))}" for line in lines)
+    if troubled := facts.troubled(run):
+        head = ["| Case | Input | Expected | Got | Why |", "|---|---|---|---|---|"]
+        yield "\n".join([*head, *map(_row, troubled[:MOST_CASES])])
+    if len(troubled) > MOST_CASES:
+        yield f"{len(troubled) - MOST_CASES:,} more are not shown: `golden-bridge show {run.id}`"
+    yield escape(facts.footer(run))
+
+
+def _row(result: CaseResult) -> str:
+    name = code(f"#{clip(result.id, 40)}")
+    name = f"[{name}]({quote(result.case.link, safe=':/?#=&%')})" if result.case.link else name
+    story = facts.story(result)
+    cells = [code(clip(story.get(heading, ""), 300)) for heading in ("Input", "Expected", "Got", "Why")]
+    return f"| {name} {facts.verdict(result)} | {' | '.join(cells)} |"
+
+
+def escape(text: str) -> str:
+    """One line that stays text. A word joiner keeps GitHub from making a mention, an issue link or a web link."""
+    line = re.sub(r"([\\`*_\[\]<>|~&$#]|^[-+=])", r"\\\1", " ".join(text.split()))
+    return re.sub(r"(@|#|:(?=//)|(?<=www)\.)", "\\1\u2060", line)
+
+
+def code(line: str) -> str:
+    """One line as a code span that may stand in a table."""
+    ticks = _ticks(line, 1)
+    return f"{ticks} {line.replace('|', chr(92) + '|')} {ticks}" if line else ""
+
+
+def fenced(text: str) -> str:
+    return f"{_ticks(text, 3)}\n{text}\n{_ticks(text, 3)}"
+
+
+def _ticks(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
