@@ -19,6 +19,7 @@ from bridge.routes import source
 from bridge.routes.live import SETTLE_SECONDS
 from bridge.settings import Suite
 from bridge.workflow.files import file_text
+from bridge.workflow.fingerprint import fingerprint
 from bridge.workflow.graph import members
 from bridge.workflow.placeholders import fill_secrets
 from bridge.workflow.secrets import strip_secrets
@@ -164,7 +165,8 @@ def _end(suite: Suite, journal: Journal) -> Iterator[str]:
         yield f"It is finished now: the new version, {journal.trailers['Fingerprint']}, serves and is recorded in git."
     else:
         yield from undo(suite, client, journal)
-        yield f"It is undone now: production is back at the old version, {journal.trailers['Replaces']}."
+        now = fingerprint(source.complete_bundle(client, serving(client.workflow(journal.bundle.main["id"]))))
+        yield f"It is undone now: n8n has {'the old version, ' * (now == journal.trailers['Replaces'])}{now}."
 
 
 @contextmanager

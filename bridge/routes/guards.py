@@ -95,12 +95,16 @@ def consent(
     _prove(suite.model_copy(update={"trigger": trigger_name}), client, bundle, guarded, cases)
 
 
-def watch(suite: Suite, bundle: Bundle, record: Record) -> None:
-    """Stops the run, and later ones of this version, if a guarded node ran."""
+def watch(suite: Suite, bundle: Bundle, record: Record | None) -> None:
+    """Stops the run, and later ones of this version, if a guarded node ran. Without a record, it stops this run."""
     if not suite.guarded:
         return
     trigger = choose_trigger(bundle.main, suite.trigger, suite.webhook)
     guarded = [write for write in suite_writes(suite, bundle, trigger["name"]) if write.among(suite.guarded)]
+    if not guarded:
+        return
+    if record is None:
+        raise OutageError(f"The guarded nodes can't be watched: n8n saved no record of the execution. {SAVE_SETTING}.")
     if breached := _reached(guarded, record, bundle):
         unsaved = ""
         try:

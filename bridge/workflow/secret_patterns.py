@@ -79,6 +79,13 @@ def find_secrets(text: str, name: str = "", *, sent: bool = False) -> list[Span]
     return without_overlap(text, found)
 
 
+def fields_used_as_secrets(text: str, name: str) -> list[str]:
+    """The fields that an expression puts where a secret goes, as `Bearer {{ $json.crm }}` does with `crm`."""
+    if "{{" not in text or not _is_secret(name, "any-value-1", False):
+        return []
+    return re.findall(r"""(\w{1,60})['"]?\]?\s{0,9}\}\}""", text)
+
+
 def without_overlap(text: str, spans: list[Span]) -> list[Span]:
     """In order, with overlapping spans joined and those that touch a placeholder left out."""
     taken = [match.span() for match in PLACEHOLDER.finditer(text)]

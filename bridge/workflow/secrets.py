@@ -9,7 +9,15 @@ from typing import Any
 from bridge.masking import spellings
 from bridge.models import Bundle, Json, Node, Workflow
 from bridge.workflow.files import CONTENT
-from bridge.workflow.secret_patterns import PLACEHOLDER, VARIABLE_PREFIX, Span, find_secrets, without_overlap, words
+from bridge.workflow.secret_patterns import (
+    PLACEHOLDER,
+    VARIABLE_PREFIX,
+    Span,
+    fields_used_as_secrets,
+    find_secrets,
+    without_overlap,
+    words,
+)
 
 _KEPT = (*CONTENT, "versionId", "updatedAt")
 _VALUE_KEYS = ("value", "stringValue", "fieldValue", "rightValue", "value2")
@@ -62,9 +70,10 @@ def split_secrets(bundle: Bundle) -> tuple[Bundle, list[Secret]]:
     secrets: list[Secret] = []
     places = list(texts(stripped))
     used = {variable for text in places for variable in PLACEHOLDER.findall(text.value)}
+    sent = {(text.sub, name) for text in places for name in fields_used_as_secrets(text.value, text.field)}
     # A placeholder can change how the text beside it reads, so go on until nothing more is found.
     while True:
-        found = [(text, find_secrets(text.value, text.field, sent=text.sent)) for text in places]
+        found = [(text, _find(text, (text.sub, text.field) in sent)) for text in places]
         values = {text.value[span.start : span.end] for text, spans in found for span in spans}
         copies = spellings(value for value in values if _is_distinctive(value))
         before = len(secrets)
@@ -72,6 +81,13 @@ def split_secrets(bundle: Bundle) -> tuple[Bundle, list[Secret]]:
             secrets += _replace(text, without_overlap(text.value, [*spans, *_copies(text.value, copies)]), used)
         if len(secrets) == before:
             return stripped, secrets
+
+
+def _find(text: Text, used_as_secret: bool) -> list[Span]:
+    spans = find_secrets(text.value, text.field, sent=text.sent)
+    if used_as_secret and text.key in _VALUE_KEYS and not spans:
+        return [span._replace(label=text.field) for span in find_secrets(text.value, "token")]
+    return spans
 
 
 def _kept(workflow: Workflow) -> Workflow:

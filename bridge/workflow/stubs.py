@@ -19,7 +19,7 @@ TOOL_OUTPUT = {"success": True}
 LONGEST_WAIT = 65
 """Seconds. For a longer wait, n8n puts the execution away and answers nobody."""
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}
-_UNWORKED = re.compile(r"\$(?:env|secrets|credentials|parameter|response|request|pageCount)\b")
+_UNWORKED = re.compile(r"\$(?:env|secrets|credentials|parameter|response|request|pageCount|tool)\b")
 """Secrets, and values that exist only inside the real node."""
 _NOT_SENT = ("jsCode", "pythonCode", "functionCode", "workflowJson", "toolDescription", "descriptionType", "schema")
 _KEPT = ("name", "id", "position", "onError", "continueOnFail", "executeOnce", "alwaysOutputData")

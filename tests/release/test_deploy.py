@@ -200,3 +200,23 @@ def test_secrets_reach_n8n_and_never_git(any_project, tmp_path, monkeypatch):
         back.out,
     ]
     assert "planted-" not in "".join(everything)
+
+
+def test_a_first_deploy_publishes_the_draft(any_project):
+    project, workflow = any_project, any_project.plain()
+    project.id, project.url = project.n8n.create(workflow), project.n8n.webhook_url(workflow)
+    project.configure()
+    shipped = project.cli("deploy", "shop", "--draft")
+    assert shipped.code == 0, shipped.out
+    assert project.ask() == "polite one" and project.cli("verify", "shop").code == 0
+
+
+def test_a_save_that_n8n_refuses_leaves_the_old_version_serving(any_project):
+    """Two published workflows can't share a path. 1.x finds that out after it has switched the workflow off."""
+    project, other = any_project, any_project.plain()
+    project.n8n.publish(other)
+    project.start(project.plain())
+    project.edit(project.url.rpartition("/")[2], other["nodes"][0]["parameters"]["path"])
+    refused = project.cli("deploy", "shop", "--accept-untested", "--json")
+    assert (refused.code, refused.json["outcome"]) == (3, "rolled_back"), refused.json["summary"]
+    assert project.answers("polite one") and project.cli("verify", "shop").code == 0

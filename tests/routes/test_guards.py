@@ -1,7 +1,8 @@
 import pytest
 
+from bridge.errors import OutageError
 from bridge.models import Bundle
-from bridge.routes.guards import refusal
+from bridge.routes.guards import refusal, watch
 from bridge.settings import Suite
 from bridge.workflow.writes import find_writes
 from testbed import build
@@ -20,8 +21,8 @@ def republish(bench, workflow):
     )
 
 
-def test_a_guard_is_proven_once_for_each_version_and_case(any_bench):
-    bench, scenario = any_bench, guarded(any_bench.world)
+def test_a_guard_is_proven_once_for_each_version_and_case(bench):
+    scenario = guarded(bench.world)
     bench.install(scenario)
 
     def calls(*rows):
@@ -52,14 +53,14 @@ def test_a_guard_sees_a_test_on_every_route(bench, route):
         ("$json.output.includes('urgent')", "no node looks for a test"),
     ],
 )
-def test_a_guard_that_does_not_hold_is_found_out_before_production(any_bench, is_real, reason):
-    any_bench.install(guarded(any_bench.world, is_real))
+def test_a_guard_that_does_not_hold_is_found_out_before_production(bench, is_real, reason):
+    bench.install(guarded(bench.world, is_real))
 
-    outcome = any_bench.run("live", ROWS[0] | {"id": "1"})
+    outcome = bench.run("live", ROWS[0] | {"id": "1"})
 
     assert outcome.code == 2
     assert reason in outcome.run["problem"]
-    assert any_bench.sink.requests == list(any_bench.n8n.client.executions(any_bench.workflow_id)) == []
+    assert bench.sink.requests == list(bench.n8n.client.executions(bench.workflow_id)) == []
 
 
 def test_a_breach_stops_the_run_and_the_suite_until_the_workflow_changes(any_bench):
@@ -83,18 +84,16 @@ def test_a_breach_stops_the_run_and_the_suite_until_the_workflow_changes(any_ben
 
 
 @pytest.mark.parametrize("holds", [True, False])
-def test_a_guard_in_a_sub_workflow_is_proven_too(any_bench, holds):
+def test_a_guard_in_a_sub_workflow_is_proven_too(bench, holds):
     is_real = build.if_true("Real?", "!($json.session || '').startsWith('golden-')")
-    sub = connect(
-        chain(build.sub_trigger(), is_real, crm(any_bench.world)), "Real?", build.set_fields("Skip"), output=1
-    )
+    sub = connect(chain(build.sub_trigger(), is_real, crm(bench.world)), "Real?", build.set_fields("Skip"), output=1)
     session = build.set_fields("Session", session="={{ $('Webhook').item.json.body.sessionId }}" if holds else "")
-    call = build.call_workflow("Save", publish_sub(any_bench.n8n, sub))
-    workflow = with_agent(any_bench.world, webhook(), "$json.body.input", session, call, reply())
-    any_bench.install(Scenario(workflow, {"guarded": ["CRM"]}))
+    call = build.call_workflow("Save", publish_sub(bench.n8n, sub))
+    workflow = with_agent(bench.world, webhook(), "$json.body.input", session, call, reply())
+    bench.install(Scenario(workflow, {"guarded": ["CRM"]}))
 
-    assert any_bench.run("live", ROWS[0]).code == (0 if holds else 2)
-    assert any_bench.sink.requests == []
+    assert bench.run("live", ROWS[0]).code == (0 if holds else 2)
+    assert bench.sink.requests == []
 
 
 def test_a_guard_is_not_proven_by_a_crash(bench):
@@ -147,3 +146,11 @@ def test_memory_can_not_be_guarded():
     workflow = connect(chain(webhook(), build.agent()), postgres_memory(), "Agent", "ai_memory")
 
     assert "no IF node" in refusal(Suite(cases="", guarded=["Memory"]), find_writes(Bundle(main=workflow), "Webhook"))
+
+
+def test_a_guarded_run_stops_when_n8n_saves_no_record():
+    bundle = Bundle(main=chain(webhook(), post("CRM", "u")))
+
+    watch(Suite(cases="", allow_writes=["CRM"]), bundle, None)
+    with pytest.raises(OutageError, match="can't be watched"):
+        watch(Suite(cases="", guarded=["CRM"]), bundle, None)

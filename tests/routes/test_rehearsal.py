@@ -34,14 +34,14 @@ def test_a_candidate_and_production_never_get_each_others_calls(any_bench):
 
 
 @pytest.mark.parametrize("method", ["POST", "GET"])
-def test_the_workflow_is_given_what_its_webhook_would_give_it(any_bench, method):
+def test_the_workflow_is_given_what_its_webhook_would_give_it(bench, method):
     echo = set_fields(
         "Echo", output="={{ JSON.stringify([$json.query, $json.body, $json.params, Object.keys($json)]) }}"
     )
-    any_bench.install(chain(webhook(httpMethod=method), echo))
+    bench.install(chain(webhook(httpMethod=method), echo))
     row = {"input": 'He said "no"\n={{name}} $& C:\\new', "input.count": "3", "must_contain": "said"}
 
-    live, rehearsed = (any_bench.run(route, row, session_field="").run for route in ("live", "rehearsal"))
+    live, rehearsed = (bench.run(route, row, session_field="").run for route in ("live", "rehearsal"))
 
     assert (live["status"], rehearsed["status"]) == ("green", "green")
     assert rehearsed["cases"][0]["answer"] == live["cases"][0]["answer"]
@@ -91,12 +91,12 @@ def test_no_secret_is_among_what_would_have_been_sent(bench):
 
 
 @pytest.mark.parametrize("key", ["everyone", "={{ $json.body.user }}"])
-def test_stored_memory_becomes_memory_for_one_test_session(any_bench, key):
-    workflow = with_agent(any_bench.world, webhook(), "$json.body.input")
+def test_stored_memory_becomes_memory_for_one_test_session(bench, key):
+    workflow = with_agent(bench.world, webhook(), "$json.body.input")
     memory = postgres_memory(sessionIdType="customKey", sessionKey=key)
-    any_bench.install(connect(workflow, memory, "Agent", "ai_memory"), publish=False)
+    bench.install(connect(workflow, memory, "Agent", "ai_memory"), publish=False)
 
-    outcome = any_bench.run(
+    outcome = bench.run(
         "rehearsal",
         {"input": "My name is Ana", "must_contain": "Ana", "conversation": "a"},
         {"input": "What is my name?", "must_contain": "Ana", "conversation": "a"},
@@ -123,15 +123,15 @@ def test_a_crash_is_an_error_and_calls_no_error_workflow(any_bench):
     assert len(any_bench.sink.requests) == 1
 
 
-def test_other_triggers_go_but_expressions_may_still_ask_about_them(any_bench):
+def test_other_triggers_go_but_expressions_may_still_ask_about_them(bench):
     answer = set_fields("Answer", output="={{ $('Hourly').isExecuted ? 'timer' : 'call' }}")
     pause = node("Pause", BASE + "wait", 1.1, amount=3, unit="days")
-    off = post("Off", any_bench.sink.url) | {"disabled": True}
-    workflow = chain(webhook(), answer, off, pause, crm(any_bench.world))
+    off = post("Off", bench.sink.url) | {"disabled": True}
+    workflow = chain(webhook(), answer, off, pause, crm(bench.world))
     connect(workflow, node("Hourly", BASE + "scheduleTrigger", 1.2), "Answer")
-    any_bench.install(workflow, publish=False)
+    bench.install(workflow, publish=False)
 
-    outcome = any_bench.run(
+    outcome = bench.run(
         "rehearsal",
         {"input": "hi", "expected": "call", "sent.CRM": "note = call"},
         trigger="Webhook",
@@ -232,3 +232,20 @@ def test_records_stay_with_the_run_after_n8n_has_deleted_them(bench):
     assert bench.n8n.client.execution(record["execution_id"]) is None
     assert record["url"] is None
     assert bench.record(bench.cli("show", outcome.run["id"], "--json"))["writes"] == record["writes"]
+
+
+def test_app_nodes_as_the_editor_saves_them_show_what_they_would_send(any_bench):
+    message = "={{ /*n8n-auto-generated-fromAI-override*/ $fromAI('note', ``, 'string') }}"
+    mail = node(
+        "Send mail", BASE + "gmailTool", 2.1, sendTo="={{ $('Webhook').item.json.body.email }}", message=message
+    )
+    columns = {"mappingMode": "defineBelow", "value": {"Reply": "={{ $json.output }}"}, "schema": [{"id": "Reply"}]}
+    sheet = {"__rl": True, "mode": "list", "value": "gid=0", "cachedResultName": "Leads"}
+    log = node("Log", BASE + "googleSheets", 4.5, operation="append", sheetName=sheet, columns=columns)
+    workflow = with_agent(any_bench.world, webhook(), "$json.body.input", log, reply())
+    any_bench.install(connect(workflow, mail, "Agent", "ai_tool"), publish=False)
+    sent = {"sent.Send mail": "sendTo = ana@example.com | message = You said: hi", "sent.Log": "Reply = You said: hi"}
+
+    outcome = any_bench.run("rehearsal", {"input": "hi", "input.email": "ana@example.com", **sent})
+
+    assert outcome.statuses == ["pass"], outcome.run["summary"]

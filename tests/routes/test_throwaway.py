@@ -83,16 +83,16 @@ def test_the_next_run_sweeps_up_after_kill_9_but_never_a_living_rehearsal(any_be
     assert bench.n8n.client.workflow(bench.workflow_id)["active"]
 
 
-def test_another_machines_rehearsal_is_swept_only_long_after_its_end(any_bench, monkeypatch):
-    suite = Suite(cases="", root=any_bench.folder)
-    left_behind(any_bench, monkeypatch, any_bench.folder)
+def test_another_machines_rehearsal_is_swept_only_long_after_its_end(bench, monkeypatch):
+    suite = Suite(cases="", root=bench.folder)
+    left_behind(bench, monkeypatch, bench.folder)
 
-    sweep(suite, any_bench.n8n.client)
-    assert len(any_bench.rehearsals()) == 1
+    sweep(suite, bench.n8n.client)
+    assert len(bench.rehearsals()) == 1
 
     monkeypatch.setattr(throwaway, "ABANDONED", timedelta(0))
-    sweep(suite, OwnOnly(any_bench))
-    assert any_bench.rehearsals() == []
+    sweep(suite, OwnOnly(bench))
+    assert bench.rehearsals() == []
 
 
 def test_a_copy_that_someone_made_or_changed_is_never_swept(bench, monkeypatch):

@@ -101,6 +101,12 @@ def test_ordinary_text_stays(node):
     assert inline_secrets(bundle(node)) == []
 
 
+def test_a_field_with_any_name_is_a_secret_when_it_is_sent_as_one():
+    config = build.set_fields("Config", crm=KEY, region="europe-west4")
+    assert inline_secrets(bundle(config)) == []
+    assert inline_secrets(bundle(config, header("Authorization", "=Bearer {{ $('Config').item.json.crm }}"))) == [KEY]
+
+
 def test_copies_pinned_data_and_static_data_go_too():
     original = bundle(header("X-API-Key", KEY), build.agent(system=f"Sign with {KEY}"))
     original.main |= {"pinData": {"Webhook": [{"json": {"a": "pinned"}}]}, "staticData": {"last": "kept"}}
