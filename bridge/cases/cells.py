@@ -2,14 +2,13 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 
+from bridge.cases.patterns import compiled
 from bridge.cases.table import MAX_CELL_CHARS, Number, Unclear
 from bridge.data import NestingError, as_text, leaves, parse_json
 from bridge.models import ExpectedTool, Json
 from bridge.text import clip
 
-MAX_REGEX_CHARS, MAX_REGEX_REPEATS = 5_000, 100_000
 _SPREADSHEET_ERROR = re.compile(
     r"#(?:N/[ABD]|NV|(?:ERROR|REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|WERT|BEZUG|ZAHL|WAARDE|VERW|DEEL/0|VALEUR|¡\w+)!"
     r"|(?:NAME|NAAM|NOM|NOME|¿NOMBRE)\?)|Err:5\d\d"
@@ -128,57 +127,14 @@ def score(cell: Json) -> float:
 
 
 def pattern(cell: Json) -> str:
-    return _valid_pattern(text(cell))
-
-
-@lru_cache(maxsize=256)
-def _valid_pattern(source: str) -> str:
-    import regex
-
-    if len(source) > MAX_REGEX_CHARS:
-        raise ValueError(f"the regex is longer than {MAX_REGEX_CHARS:,} characters. Shorten it.")
-    if _repeats(source) > MAX_REGEX_REPEATS:
-        raise ValueError(f"the regex repeats a part more than {MAX_REGEX_REPEATS:,} times. Use + or * instead.")
-    try:
-        regex.compile(source)
-    except (regex.error, RecursionError, OverflowError, KeyError) as error:
-        raise ValueError(
-            f"it is not a valid regex ({clip(str(error), 80)}). Put \\ before a character that is meant literally."
-        ) from None
-    return source
-
-
-def _repeats(source: str) -> int:
-    """About how many pieces the pattern compiles to, since `{n}` is written out and no timeout covers compiling."""
-    groups, last = [0], 0
-    for token in re.finditer(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]?|\{(\d{1,20})(?:,\d*)?\}|\S", source, re.DOTALL):
-        if token[0] == "(":
-            groups.append(0)
-        elif token[1]:
-            groups[-1] += last * max(int(token[1]) - 1, 0)
-        else:
-            last = groups.pop() if token[0] == ")" and len(groups) > 1 else 1
-            groups[-1] += last
-    return sum(groups)
+    return compiled(text(cell)).pattern
 
 
 def schema(cell: Json) -> dict[str, Json]:
-    return _valid_schema(as_text(cell))
+    from bridge.cases.schemas import vet_schema
 
-
-@lru_cache(maxsize=256)
-def _valid_schema(source: str) -> dict[str, Json]:
-    from jsonschema import Draft202012Validator, SchemaError, validators
-
-    value = _object(source, 'Type a schema such as {"type": "object", "required": ["category"]}.')
-    dialect = {"$schema": as_text(value.get("$schema", ""))}
-    validator = validators.validator_for(dialect, default=Draft202012Validator)
-    try:
-        validator.check_schema(value)
-    except (SchemaError, RecursionError, OverflowError) as error:
-        raise ValueError(f"it is not a valid JSON Schema: {clip(str(error).splitlines()[0], 160)}.") from None
-    if not value.keys() & validator.VALIDATORS.keys():
-        raise ValueError('any answer would fit this schema. Give it a keyword such as "type" or "required".')
+    value = _object(as_text(cell), 'Type a schema such as {"type": "object", "required": ["category"]}.')
+    vet_schema(value)
     return value
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from bridge.cases import cells
+from bridge.cases.patterns import compiled
 from bridge.data import as_text, dig
 from bridge.models import Assertion, Json
 
@@ -74,7 +75,7 @@ def _build(kind: str, negated: bool, check: Mapping[str, Json], variables: Mappi
     return Assertion(
         type=kind,
         negated=negated,
-        value=cells.pattern(value) if kind == "regex" else value,
+        value=compiled(as_text(value)).pattern if kind == "regex" else value,
         threshold=cells.score(threshold) if kind == "llm-rubric" and threshold is not None else None,
     )
 

@@ -5,79 +5,70 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from bridge.data import as_text, parse_json
+from bridge.data import as_text, leaves, parse_json
 from bridge.errors import UsageError
 from bridge.models import Assertion, Check, Json, Observation
 from bridge.scoring.outcome import checked, listed, quoted, unchecked
-from bridge.scoring.patterns import compiled, matches
+from bridge.scoring.patterns import matches
 
 JUDGED = "llm-rubric"
 MAX_JSON_STARTS = 1_000
-_CONTAINS = {f"{case}contains{how}" for case in ("", "i") for how in ("", "-all", "-any")}
-_JSON = {"is-json", "contains-json"}
-_KNOWN = {"equals", "starts-with", "regex", "latency", JUDGED, *_CONTAINS, *_JSON}
-
-
-def validate(assertion: Assertion) -> None:
-    """Raises UsageError for an assertion that could never be checked."""
-    kind, value = assertion.type, assertion.value
-    if kind not in _KNOWN:
-        raise UsageError(f"promptfoo's {quoted(kind)} check is not supported. Use another check for this row.")
-    if kind == "latency":
-        if assertion.threshold is None:
-            raise UsageError("latency needs a limit in milliseconds, such as latency(2000).")
-    elif kind in _JSON:
-        if value is not None:
-            from bridge.scoring.schema import check_schema
-
-            check_schema(value)
-    elif value is None or (kind != "equals" and not (_phrases(assertion) and all(_phrases(assertion)))):
-        raise UsageError(f"{kind} needs a value, as in {kind}: some text.")
-    elif kind == "regex":
-        compiled(as_text(value), True)
 
 
 def assertion_check(assertion: Assertion, seen: Observation) -> Check:
     name = f"not-{assertion.type}" if assertion.negated else assertion.type
     try:
-        validate(assertion)
         true, claim = _evaluate(assertion, seen)
     except UsageError as error:
         return unchecked(name, str(error))
     fault = f"The answer should {'not ' * assertion.negated}{claim}." if true == assertion.negated else None
-    forbids_phrase = assertion.negated and assertion.type in _CONTAINS and not assertion.type.endswith("-all")
+    forbids_phrase = assertion.negated and assertion.type.endswith(("contains", "contains-any"))
     return checked(name, fault, decisive=forbids_phrase)
 
 
 def _evaluate(assertion: Assertion, seen: Observation) -> tuple[bool, str]:
     """Whether the assertion is true before any `not-`, and what it claims."""
-    answer, value, text = seen.answer, assertion.value, as_text(assertion.value)
+    answers, value, text = _spellings(seen), assertion.value, as_text(assertion.value)
+    fitting = " that fits the schema" * (value is not None)
     match assertion.type:
         case "equals":
-            same = value in _whole_json(answer) if isinstance(value, dict | list) else answer == text
+            same = _same(value, seen.value) if isinstance(value, dict | list) else text in answers
             return same, f"be exactly {quoted(text)}"
         case "starts-with":
-            return answer.startswith(text), f"start with {quoted(text)}"
+            return any(answer.startswith(text) for answer in answers), f"start with {quoted(text)}"
         case "regex":
-            return matches(text, answer, ascii_only=True), f"match the regex {quoted(text)}"
+            found = any(matches(text, answer, javascript=True) for answer in answers)
+            return found, f"match the regex {quoted(text)}"
         case "latency":
             taken, limit = seen.seconds * 1000, assertion.threshold or 0
             return taken <= limit, f"come within {limit:,.0f} ms, and took {taken:,.0f} ms"
         case "is-json":
-            return _fits(value, _whole_json(answer)), f"be JSON{' that fits the schema' * (value is not None)}"
+            return _fits(value, _whole_json(seen.answer)), f"be JSON{fitting}"
         case "contains-json":
-            return _fits(value, _objects_in(answer)), f"contain JSON{' that fits the schema' * (value is not None)}"
-    return _contains(assertion, answer)
+            return _fits(value, _objects_in(seen.answer)), f"contain JSON{fitting}"
+        case "contains" | "contains-all" | "contains-any" | "icontains" | "icontains-all" | "icontains-any":
+            return _contains(assertion, answers)
+    raise UsageError(f"We lack promptfoo's check {quoted(assertion.type)}.")
 
 
-def _phrases(assertion: Assertion) -> list[str]:
-    return [as_text(item) for item in (assertion.value if isinstance(assertion.value, list) else [assertion.value])]
+def _spellings(seen: Observation) -> list[str]:
+    """A JSON answer as reports show it, and without spaces, as promptfoo and n8n write it."""
+    if seen.value is None:
+        return [seen.answer]
+    return [seen.answer, json.dumps(seen.value, ensure_ascii=False, separators=(",", ":"))]
 
 
-def _contains(assertion: Assertion, answer: str) -> tuple[bool, str]:
+def _same(one: Json, other: Json) -> bool:
+    """To Python alone, true is 1."""
+    flags = [{path for path, leaf in leaves(value) if isinstance(leaf, bool)} for value in (one, other)]
+    return bool(one == other) and flags[0] == flags[1]
+
+
+def _contains(assertion: Assertion, answers: list[str]) -> tuple[bool, str]:
     fold = str.lower if assertion.type.startswith("i") else str
-    phrases, text = _phrases(assertion), fold(answer)
-    missing = [phrase for phrase in phrases if fold(phrase) not in text]
+    phrases = assertion.value if isinstance(assertion.value, list) else [assertion.value]
+    texts = list(map(fold, answers))
+    missing = [phrase for phrase in phrases if not any(fold(phrase) in text for text in texts)]
     if assertion.type.endswith("-any"):
         return len(missing) < len(phrases), f"contain any of {listed(phrases)}"
     return not missing, f"contain {listed(missing or phrases)}"

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from bridge.data import as_text, leaves, parse_json
+from bridge.data import as_text, parse_json
 from bridge.errors import UsageError
 from bridge.models import Case, Check, Json, Observation
 from bridge.scoring.normalise import equals, find_field, holds, normalise, readings
@@ -74,15 +74,21 @@ def _field(name: str, path: str, wanted: str, seen: Observation) -> Check:
 
 def _expected(expected: str, min_score: float | None, seen: Observation, texts: list[str]) -> Check:
     if seen.value is not None:
-        values = [leaf for _, leaf in leaves(seen.value)]
-        fields = list(seen.value.values()) if isinstance(seen.value, dict) else []
-        if any(equals(value, expected) for value in values + fields):
+        if any(equals(value, expected) for value in _values(seen.value)):
             return checked("expected", None)
         return checked("expected", f"No value in the answer is {quoted(expected)}. It is {clip(seen.answer, 200)}")
     if min_score is not None:
         return _similarity(expected, seen.answer, min_score)
     fault = f"Expected {quoted(expected)}, got {quoted(seen.answer)}."
     return checked("expected", None if holds(texts, expected, whole_words=True) else fault)
+
+
+def _values(value: Json) -> Iterator[Json]:
+    """The values at any depth. One of several in a list is only a candidate, so it does not count."""
+    yield value
+    if isinstance(value, dict) or (isinstance(value, list) and len(value) == 1):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _values(item)
 
 
 def _similarity(expected: str, answer: str, cutoff: float) -> Check:
@@ -98,6 +104,8 @@ def _similarity(expected: str, answer: str, cutoff: float) -> Check:
 
 def _absent(name: str, phrases: list[str], texts: list[str]) -> Check:
     found = [phrase for phrase in phrases if holds(texts, phrase)]
+    if not found and not all(map(normalise, phrases)):
+        return unchecked(name, f"One of the phrases in {name} is blank or invisible. Remove it.")
     return checked(name, f"The answer contains the forbidden {listed(found)}." if found else None, decisive=True)
 
 
@@ -116,6 +124,9 @@ def _json(name: str, schema: Json, seen: Observation) -> Check:
         return checked(name, f"The answer should be JSON, but is {quoted(seen.answer)}.")
     if schema is None:
         return checked(name, None)
+    if not isinstance(value, dict) and "type" not in schema and schema.keys() & {"required", "properties"}:
+        # To JSON Schema, a number or a list has every required field.
+        return checked(name, f"The answer should be a JSON object, but is {quoted(seen.answer)}.")
     from bridge.scoring.schema import violation
 
     try:

@@ -12,12 +12,13 @@ from bridge.models import Json
 _PLAIN = {
     **dict.fromkeys(map(ord, "‘’‚‛ʼ′"), "'"),
     **dict.fromkeys(map(ord, "“”„‟″"), '"'),
-    **dict.fromkeys(map(ord, "\u2010\u2011\u2212"), "-"),
-    **dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufe0f\ufeff")),
+    **dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2212"), "-"),
+    **dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufe0f\ufeff")),
 }
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')
+_EMPHASIS = re.compile(r"(?<![\w*])\*{1,3}([^\s*][^*]*)\*{1,3}(?![\w*])")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
-_NUMBER_BEFORE = re.compile(r"\d[.,]?\Z")
+_NUMBER_BEFORE = re.compile(r"(?:\d[.,]?|(?<![^\s$€£])\.)\Z")
 _NUMBER_AFTER = re.compile(r"\d|[.,](?!00?(?![.,]?\d))\d")
 """More of the same number; zero cents, as in 30.00, leave it the same."""
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
@@ -25,7 +26,7 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 
 
 def normalise(text: str) -> str:
-    """Text without differences of case, accent encoding, spacing and kind of quote."""
+    """Text without differences of case, accent encoding, spacing and kind of quote or hyphen."""
     if not text.isascii():
         folded = unicodedata.normalize("NFD", text).translate(_PLAIN).casefold()
         text = unicodedata.normalize("NFC", re.sub("i\u0307+", "i", folded))
@@ -44,7 +45,7 @@ def contains(text: str, phrase: str, whole_words: bool = False) -> bool:
 
 
 def readings(value: Json) -> Iterator[str]:
-    """The normalised texts that a value holds: its values but not its keys, with JSON escapes undone."""
+    """The normalised texts that a value holds: its values but not its keys, also without escapes and **stars**."""
     for _, leaf in leaves(value):
         if leaf is None:
             continue
@@ -54,7 +55,9 @@ def readings(value: Json) -> Iterator[str]:
             continue
         yield normalise(text)
         if "\\" in text:
-            yield normalise(_ESCAPES.sub(lambda found: parse_json(f'"{found[0]}"'), text))
+            yield normalise(text := _ESCAPES.sub(lambda found: parse_json(f'"{found[0]}"'), text))
+        if "*" in text:
+            yield normalise(_EMPHASIS.sub(r"\1", text))
 
 
 def holds(texts: list[str], phrase: str, whole_words: bool = False) -> bool:

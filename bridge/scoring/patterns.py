@@ -1,44 +1,24 @@
-"""Users' regular expressions, with limits on their size and time."""
+"""Searches an answer with a user's regular expression, within a time limit."""
 
-import math
 import re
-from functools import lru_cache
-from typing import TYPE_CHECKING
 
+from bridge.cases.patterns import compiled
 from bridge.errors import UsageError
 from bridge.scoring.outcome import quoted
 
-if TYPE_CHECKING:
-    import regex
-
-MAX_LENGTH = 5_000
-MAX_REPEATS = 100_000
 MAX_SECONDS = 1.0
-_COUNT = re.compile(r"(\)\s*)?\{\s*(\d+)")
+_SPACES = r"\s\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
+_JAVASCRIPT = {"$": r"\Z", ".": r"[^\n\r\u2028\u2029]", "[^]": r"[\s\S]", r"\s": f"[{_SPACES}]", r"\S": f"[^{_SPACES}]"}
+_TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|[$.]", re.DOTALL)
 
 
-@lru_cache(maxsize=512)
-def compiled(pattern: str, ascii_only: bool = False) -> "regex.Pattern[str]":
-    """Raises UsageError for a pattern that is wrong or too large."""
-    import regex
-
-    if len(pattern) > MAX_LENGTH or _unrolled_size(pattern) > MAX_REPEATS:
-        raise UsageError(
-            f"The regex {quoted(pattern)} is too large: keep it within {MAX_LENGTH:,} characters "
-            f"and {MAX_REPEATS:,} counted repeats."
-        )
-    try:
-        return regex.compile(pattern, regex.ASCII if ascii_only else 0)
-    except (regex.error, RecursionError, ValueError, KeyError) as error:
-        raise UsageError(
-            f"The regex {quoted(pattern)} can't be read: {error}. Put \\ before a sign that is meant literally."
-        ) from None
-
-
-def matches(pattern: str, text: str, *, ascii_only: bool = False) -> bool:
+def matches(pattern: str, text: str, *, javascript: bool = False) -> bool:
     """Whether the pattern occurs anywhere. Raises UsageError when it is wrong or too slow."""
     try:
-        return compiled(pattern, ascii_only).search(text, timeout=MAX_SECONDS) is not None
+        source = _from_javascript(pattern) if javascript else pattern
+        return compiled(source).search(text, timeout=MAX_SECONDS) is not None
+    except ValueError as error:
+        raise UsageError(f"{quoted(pattern)} can't be used: {error}") from None
     except (TimeoutError, MemoryError):
         raise UsageError(
             f"The regex {quoted(pattern)} was stopped at its limit of {MAX_SECONDS:g} s. "
@@ -46,8 +26,10 @@ def matches(pattern: str, text: str, *, ascii_only: bool = False) -> bool:
         ) from None
 
 
-def _unrolled_size(pattern: str) -> int:
-    """An upper bound. Compiling writes each `{n}` out in memory, and a repeated group multiplies what it holds."""
-    counts = [(bool(group), int(count[:12]) or 1) for group, count in _COUNT.findall(pattern)]
-    single = sum(count for on_group, count in counts if not on_group)
-    return max(single, 1) * math.prod(count for on_group, count in counts if on_group)
+def _from_javascript(pattern: str) -> str:
+    r"""There, `\w`, `\d` and `\b` know only ASCII but `\s` knows every space, and `$` is the very end."""
+
+    def translate(token: re.Match[str]) -> str:
+        return _JAVASCRIPT.get(token[0]) or re.sub(r"\\.", lambda e: _SPACES if e[0] == r"\s" else e[0], token[0])
+
+    return f"(?a){_TOKEN.sub(translate, pattern)}"

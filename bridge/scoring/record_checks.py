@@ -1,17 +1,15 @@
 """The checks that read n8n's record of the execution. What the record can't show is an error, never a pass."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from bridge.data import as_text, leaves
 from bridge.errors import did_you_mean
 from bridge.models import Case, Check, ExpectedTool, Json, Observation, Record, ToolCall
-from bridge.scoring.normalise import equals, find_field, holds, name_key, readings
+from bridge.scoring.normalise import equals, find_field, holds, name_key, normalise, readings
 from bridge.scoring.outcome import checked, listed, quoted, unchecked
 from bridge.text import clip
 
 NO_RECORD = "Add an [n8n] table and `workflow` to the config, and set N8N_API_KEY."
-_FIELD_EQUALS = re.compile(r"\s*([^=]*[^=\s])\s*=\s*(.*)", re.DOTALL)
 
 
 def record_columns(case: Case) -> list[str]:
@@ -32,6 +30,9 @@ def record_checks(case: Case, seen: Observation) -> Iterator[Check]:
         for column in record_columns(case):
             yield unchecked(column, f"{column} needs n8n's record of the execution. {seen.no_record or NO_RECORD}")
         return
+    if unclear := _ambiguous(case, record):
+        yield unchecked("nodes", unclear)
+        return
     for tool in case.expected_tools:
         yield _expected_tool(tool, record)
     for name in case.forbidden_tools:
@@ -51,10 +52,19 @@ def record_checks(case: Case, seen: Observation) -> Iterator[Check]:
 
 
 def _named(name: str, names: Iterable[str], record: Record) -> list[str]:
-    """Those of `names` that a cell means. Spelling is forgiven unless a node has exactly the cell's name."""
-    if name in record.nodes:
-        return [other for other in names if other == name]
+    """Those of `names` that a cell means. Spelling is forgiven only as far as it takes to find a node."""
+    for key in (str, normalise):
+        if key(name) in map(key, record.nodes):
+            return [other for other in names if key(other) == key(name)]
     return [other for other in names if name_key(other) == name_key(name)]
+
+
+def _ambiguous(case: Case, record: Record) -> str | None:
+    """Were `score 5` to mean both "Score > 5" and "Score < 5", either branch would pass."""
+    for name in (*(tool.name for tool in case.expected_tools), *case.reaches, *case.sent):
+        if len(meant := sorted(set(_named(name, record.nodes, record)))) > 1:
+            return f"{quoted(name)} could be any of the nodes {listed(meant)}. Type the name exactly."
+    return None
 
 
 def _calls(name: str, record: Record) -> list[ToolCall]:
@@ -140,8 +150,8 @@ def _sent(name: str, wanted: list[str], record: Record) -> Check:
 
 def _not_given(entry: str, given: list[Json]) -> str | None:
     """`field = value` where the node was given such a field, and otherwise a phrase."""
-    if pair := _FIELD_EQUALS.fullmatch(entry):
-        field, value = pair.groups()
+    field, is_pair, value = (part.strip() for part in entry.partition("="))
+    if field and is_pair:
         found = [item for part in given for item in find_field(part, field)] or [
             leaf for path, leaf in leaves(given) if name_key(str(path[-1])) == name_key(field)
         ]

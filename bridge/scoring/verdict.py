@@ -1,14 +1,12 @@
 """From one observation to pass, fail or error: the hard checks first, and then the judge."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bridge.errors import UsageError
 from bridge.models import Attempt, Case, Check, Json, Observation
-from bridge.scoring import assertions, patterns
+from bridge.scoring.assertions import JUDGED, assertion_check
 from bridge.scoring.checks import answer_of, row_checks, suite_checks
-from bridge.scoring.normalise import equals, normalise, readings
+from bridge.scoring.normalise import equals, readings
 from bridge.scoring.outcome import unchecked
 from bridge.scoring.record_checks import NO_RECORD, record_checks, record_columns
 from bridge.settings import Suite
@@ -18,7 +16,7 @@ if TYPE_CHECKING:
 
 NOTHING_TO_CHECK = "This row has nothing to check. Fill in expected, must_contain or another check, or skip the row."
 NO_JUDGE = "This row has a rubric, which needs a judge. Add a [judge] table to the config, or clear the rubric."
-NO_ANSWER = "There is no answer to check. If the workflow replies before it is done, name its `answer_node`."
+NO_ANSWER = "The workflow's answer holds nothing but invisible characters."
 
 
 def scorer(suite: Suite, judge: "Judge | None") -> Callable[[Case, Observation], Attempt]:
@@ -29,7 +27,7 @@ def scorer(suite: Suite, judge: "Judge | None") -> Callable[[Case, Observation],
         if seen.error:
             return Attempt(status="error", observation=seen)
         checks = _hard_checks(suite, schema, case, seen, judged=judge is not None)
-        if judge and seen.answer.strip() and all(check.passed for check in checks):
+        if judge and all(check.passed for check in checks):
             intent = bool(case.expected and not equals(answer_of(seen), case.expected))
             checks += judge.assess(case, seen.answer, intent=intent)
         checks = checks or [unchecked("row", NOTHING_TO_CHECK)]
@@ -49,19 +47,12 @@ def unscorable(suite: Suite, case: Case, has_judge: bool) -> str | None:
     columns = record_columns(case)
     if columns and suite.n8n is None:
         return f"{columns[0]} needs n8n's record of the execution. {NO_RECORD}"
-    if not (reads_answer(case) or columns or case.max_seconds is not None or _suite_covers(suite, has_judge)):
-        return NOTHING_TO_CHECK
-    try:
-        _validate(case)
-    except UsageError as error:
-        return str(error)
-    return None
+    return None if columns or _has_checks(case) or _suite_covers(suite, has_judge) else NOTHING_TO_CHECK
 
 
-def reads_answer(case: Case) -> bool:
-    """False for a row that checks only the execution's record or its time."""
+def _has_checks(case: Case) -> bool:
     texts = case.expected or case.expected_fields or case.must_contain or case.must_not_contain or case.regex
-    return bool(texts or case.rubric or case.assertions) or case.json_schema is not None or case.max_chars is not None
+    return bool(texts or case.rubric or case.assertions or case.json_schema or case.max_chars or case.max_seconds)
 
 
 def _suite_covers(suite: Suite, has_judge: bool) -> bool:
@@ -71,39 +62,27 @@ def _suite_covers(suite: Suite, has_judge: bool) -> bool:
 
 
 def _has_rubric(case: Case) -> bool:
-    return bool(case.rubric) or any(assertion.type == assertions.JUDGED for assertion in case.assertions)
-
-
-def _validate(case: Case) -> None:
-    if case.regex:
-        patterns.compiled(case.regex, False)
-    if case.json_schema is not None:
-        from bridge.scoring.schema import check_schema
-
-        check_schema(case.json_schema)
-    for assertion in case.assertions:
-        assertions.validate(assertion)
+    return bool(case.rubric) or any(assertion.type == JUDGED for assertion in case.assertions)
 
 
 def _suite_schema(suite: Suite) -> Json:
-    source = suite.json_schema
-    if source is None:
+    if suite.json_schema is None:
         return None
     from bridge.scoring.schema import load_schema
 
-    return load_schema(suite.root / source if isinstance(source, Path) else source)
+    return load_schema(suite.json_schema)
 
 
 def _hard_checks(suite: Suite, schema: Json, case: Case, seen: Observation, *, judged: bool) -> list[Check]:
-    answered = bool(normalise(seen.answer))
-    if not answered and (reads_answer(case) or not record_columns(case)):
-        return [unchecked("answer", NO_ANSWER), *record_checks(case, seen)]
     texts = list(readings(answer_of(seen)))
-    checks = list(row_checks(suite, case, seen, texts, judged=judged))
-    checks += [assertions.assertion_check(one, seen) for one in case.assertions if one.type != assertions.JUDGED]
-    checks += record_checks(case, seen)
-    if answered:
-        checks += suite_checks(suite, schema, case, seen, texts)
+    if not any(texts):
+        return [unchecked("answer", NO_ANSWER), *record_checks(case, seen)]
+    checks = [
+        *row_checks(suite, case, seen, texts, judged=judged),
+        *(assertion_check(assertion, seen) for assertion in case.assertions if assertion.type != JUDGED),
+        *record_checks(case, seen),
+        *suite_checks(suite, schema, case, seen, texts),
+    ]
     if _has_rubric(case) and not judged:
         checks.append(unchecked("rubric", NO_JUDGE))
     return checks

@@ -73,6 +73,10 @@ def test_expected_tools(one, cell, tools):
         ("regex", "(open", "not a valid regex"),
         pytest.param("regex", "a" * 5_001, "longer than 5,000", id="long regex"),
         ("regex", "((a{999}){999}){999}", "repeats"),
+        ("regex", "(?x)(a{ 9 9 9 }){ 999 }", "repeats"),
+        ("json_schema", '{"$ref": "other.json"}', "nothing is fetched"),
+        ("json_schema", '{"pattern": "((a{999}){999}){999}"}', "at $.pattern"),
+        ("json_schema", '{"patternProperties": {"a": {}}, "unevaluatedProperties": false}', "beside patternProperties"),
         ("json_schema", "{“type”: 1}", "straight quotes"),
         ("json_schema", '{"type": "objet"}', "not a valid JSON Schema"),
         ("json_schema", '{"category": "sales"}', "any answer would fit"),
@@ -167,6 +171,7 @@ def test_ids_are_row_numbers_unless_given_and_never_doubled(load):
     assert 'cell A5: row 2 has the id "3" too' in cases[3].problem
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(*map(st.sampled_from, (["", "1"], "ab", "xy"))), min_size=1, max_size=6), st.randoms())
 def test_keys_are_unique_and_survive_sorting(load, rows, rng):
     def keys(rows):

@@ -68,6 +68,7 @@ def test_the_template_reads_the_same_however_it_is_saved(load, way):
     assert said(load(*SAVED[way]())) == clean
 
 
+@pytest.mark.slow
 @given(
     st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0\r{#"), min_size=1), st.sampled_from(",;\t")
 )

@@ -1,0 +1,24 @@
+import pytest
+
+from bridge.cases.delimited import as_csv
+from bridge.cases.load import load_cases
+from bridge.routes.answer import observe_value
+from bridge.scoring.verdict import scorer
+from bridge.settings import Suite
+
+
+@pytest.fixture
+def score(tmp_path):
+    """Scores a reply against one row, given as cells by header. Keywords are the suite's keys."""
+
+    def attempt(cells, reply, *, record=None, seconds=0.1, **keys):
+        path = tmp_path / "cases.csv"
+        path.write_text(as_csv([["input", *cells], ["hi", *cells.values()]]), encoding="utf-8", newline="")
+        suite = Suite(cases=str(path), root=tmp_path, **keys)
+        (case,) = load_cases(suite).cases
+        assert case.problem is None
+        seen = observe_value(suite, reply, case)
+        seen.record, seen.seconds = record, seconds
+        return scorer(suite, None)(case, seen)
+
+    return attempt
