@@ -4,10 +4,30 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any
 
-from bridge.models import Attempt, Bundle, Case, CaseResult, Check, ModelCall, Observation, Record, Run, Step
+from bridge.models import (
+    Attempt,
+    Bundle,
+    Case,
+    CaseResult,
+    Cause,
+    Check,
+    JudgeInfo,
+    ModelCall,
+    Observation,
+    Record,
+    Run,
+    Step,
+    ToolCall,
+    Trend,
+    WriteCall,
+)
 from bridge.reports.summary import summarise
 
 FIRST_MORNING = datetime(2026, 3, 2, 12, 0, tzinfo=UTC)
+HOSTILE = (
+    '=1+1 <!channel> @here "><img src=x onerror=alert(1)></pre><script>alert(1)</script> *a* [b](c) {{ 7*7 }} &lt;'
+)
+"""Formula, Slack, HTML, Markdown and template syntax at once."""
 _numbers = count(1)
 
 
@@ -85,3 +105,24 @@ def bundle(prompt: str = "Classify the message.", model: str = "small") -> Bundl
         "Model": {"ai_languageModel": [[{"node": "Classify", "type": "ai_languageModel", "index": 0}]]},
     }
     return Bundle(main={"name": "Leads", "nodes": nodes, "connections": connections, "settings": {}})
+
+
+def hostile_run(text: str = HOSTILE) -> Run:
+    """A red run with `text` in every place that a Sheet, a workflow, a reply or a judge can fill."""
+    seen = record(text, text, 100, **{text: {text: text}})
+    seen.tool_calls = [ToolCall(node=text, name=text, arguments={text: text}, output=text)]
+    seen.writes, seen.gaps = [WriteCall(node=text, items=[text])], [text]
+    cells: dict[str, Any] = {"input": text, "expected": f"not {text}", "must_contain": [text], "rubric": text}
+    statuses = ("fail", "error", "flaky", "pass", "skipped")
+    results = [result(f"{n}{text}", status, got=text, record=seen, **cells) for n, status in enumerate(statuses)]
+    name = f"criterion:{text}"
+    results[0].checks.append(Check(name=name, passed=False, reason=text, score=0.5, judged=True, diff=text))
+    return run(
+        *results,
+        label=text,
+        problem=text,
+        notes=[text],
+        cause=Cause(kind="data", detail=text, diff=f"[-{text}-]{{+{text}+}}"),
+        trend=Trend(edits=[f"Edited: {text}"]),
+        judge=JudgeInfo(provider="openai", model=text, cutoff=0.8, prompt_version="1", averages={name: 0.5}),
+    )

@@ -40,7 +40,8 @@ def show(name: str, config_path: Path | None, as_json: bool, **files: Path | Non
     state = _config(config_path).state
     (run,) = find_runs(state, name)
     write_reports(state, [run], **files)
-    emit({"status": run.status, "runs": [run]}, "" if as_json else render(run, every_case=True), as_json=as_json)
+    document = {"status": run.status, "exit_code": run.exit_code, "runs": [run]}
+    emit(document, "" if as_json else render(run, every_case=True), as_json=as_json)
     return 0
 
 

@@ -20,7 +20,7 @@ class Baseline:
         self._earlier = {key_of(result.case): result for result in then.cases}
         self._noise = Noise(then.started, now.started)
         self._settings = setting_edit(then, now)
-        self._judge = judge_edit(then.judge, now.judge)
+        self._judge = judge_edit(then, now)
         self._workflow: Finding | None = None
         self._edited_nodes: set[str | None] = set()
         if then.fingerprint and now.fingerprint and then.fingerprint != now.fingerprint:
@@ -40,7 +40,7 @@ class Baseline:
         same_request &= all(self._then.rules.get(name) == self._now.rules.get(name) for name in REQUEST_RULES)
         if same_request and (seen := self._parting(pairs)):
             # Beside an edit, other wording from a model that varies anyway is no evidence of anything.
-            if not explained or seen.kind == "data" or (seen.kind == "drift" and _steady(result)):
+            if not explained or seen.kind in ("data", "outage") or (seen.kind == "drift" and _steady(result)):
                 found.append(seen)
         elif not explained:
             found.append(Finding("unknown", self._missing(self._earlier[key_of(result.case)], result)))
@@ -55,6 +55,8 @@ class Baseline:
                 yield Finding("cases", edit, aside=_demands(old) == _demands(new))
         if self._settings:
             yield Finding("cases", self._settings)
+        if self._then.route != self._now.route:
+            yield Finding("cases", f"{CASES} last passed on the {self._then.route} route.", aside=True)
         if self._judge:
             unheard = self._now.judge is not None and not any(check.judged for check in result.checks)
             note = f" It had no say in {CASES}." if unheard else ""
@@ -74,9 +76,11 @@ class Baseline:
         if not (self._then.fingerprint and self._now.fingerprint):
             return None
         for pair in pairs:
-            old, new = (result.shown.observation.record if result.shown else None for result in pair)
-            if old and new and (finding := parting(old, new, self._noise, self._edited_nodes)):
-                return finding
+            before, after = (result.shown for result in pair)
+            if before and after and (old := before.observation.record) and (new := after.observation.record):
+                finding = parting(old, new, (_gist(before), _gist(after)), self._noise, self._edited_nodes)
+                if finding:
+                    return finding
         return None
 
     def _missing(self, before: CaseResult, after: CaseResult) -> str:
@@ -111,4 +115,5 @@ def _steady(result: CaseResult) -> bool:
 
 
 def _gist(attempt: Attempt) -> str:
-    return next((check.got for check in attempt.checks if check.got), attempt.observation.answer)
+    """The fields that were checked, or else the whole answer."""
+    return " ".join(check.got for check in attempt.checks if check.got) or attempt.observation.answer

@@ -14,6 +14,7 @@ from bridge.models import CaseResult, Cause, CauseKind, Run, Trend
 from bridge.text import counted
 
 MOST_BASELINES = 10
+SEARCHED_RUNS = 20
 MOST_SENTENCES = 3
 DIFF_CHARS = 20_000
 Found = tuple[Finding, CaseResult | None]
@@ -25,15 +26,26 @@ def explain(history: History, run: Run) -> None:
     edits = row_edits(standings, run) if run.kind == "run" else {}
     if is_production(run):
         run.trend = Trend(edits=list(edits.values()), jumps=jumps(history, run))
+        unchecked = _unchecked(history, run)
         for result in run.cases:
-            since = standing.failing_since if (standing := standings.get(key_of(result.case))) else None
+            since = standing.failing_since if (standing := standings.get(key := key_of(result.case))) else None
             if since and result.status == "fail":
                 result.failing_since = datetime.fromisoformat(since)
-            elif since and result.status in ("pass", "flaky"):
+            elif (since or key in unchecked) and result.status in ("pass", "flaky"):
                 run.trend.recovered.append(result.id)
     if run.status != "green":
         compared = _compared(history, run, standings, edits) if run.kind in ("run", "deploy") else ()
         run.cause = _merged([*_outages(run), *compared])
+
+
+def _unchecked(history: History, run: Run) -> set[str]:
+    """Keys of the cases that the last whole run could not check: all of them, if it never got to its rows."""
+    earlier = history.entries(run.suite, SEARCHED_RUNS, ("run",), drafts=False, until=run.started)
+    last = next((entry for entry in earlier if not entry.partial), None)
+    if run.partial or not last or last.status == "green":
+        return set()
+    marks = history.marks(last.id) or {key_of(result.case): "error" for result in run.cases}
+    return {key for key, status in marks.items() if status == "error"}
 
 
 def _outages(run: Run) -> Iterator[Found]:

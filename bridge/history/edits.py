@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from bridge.data import as_text
 from bridge.history.entries import Standing, content_of, key_of
 from bridge.history.words import listed, quoted
-from bridge.models import Case, Json, JudgeInfo, Run
+from bridge.models import Case, Json, Run
 from bridge.text import clip
 
 _COLUMN_PREFIXES = {"fields": "input.", "expected_fields": "expected_", "sent": "sent."}
@@ -47,11 +47,15 @@ def _cells(content: str) -> dict[str, Json]:
 def setting_edit(old: Run, new: Run) -> str | None:
     """A setting that only one run knows came with an upgrade, and was not edited."""
     shared = [name for name in new.rules if name in old.rules]
-    changes = _changes(*({name: run.rules[name] for name in shared} | {"route": run.route} for run in (old, new)))
+    changes = _changes(*({name: run.rules[name] for name in shared} for run in (old, new)))
     return f"The suite's settings were edited: {listed(changes, 3)}." if changes else None
 
 
-def judge_edit(old: JudgeInfo | None, new: JudgeInfo | None) -> str | None:
+def judge_edit(then: Run, now: Run) -> str | None:
+    """A run that fired nothing did not get as far as its judge."""
+    if not all(any(result.attempts for result in run.cases) for run in (then, now)):
+        return None
+    old, new = then.judge, now.judge
     if not old or not new:
         only = old or new
         return f"The judge ({only.model}) was {'added' if new else 'removed'}." if only else None

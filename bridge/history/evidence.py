@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bridge.data import as_text, leaves
 from bridge.history.noise import Noise
+from bridge.history.words import sentence
 from bridge.models import CauseKind, Json, ModelCall, Record, Step, ToolCall
 from bridge.text import word_diff
 
@@ -20,28 +21,52 @@ class Finding(NamedTuple):
     """True, but not why the cases failed."""
 
 
-def parting(old: Record, new: Record, noise: Noise, edited: Collection[str | None] = ()) -> Finding | None:
+def parting(
+    old: Record, new: Record, answers: tuple[str, str], noise: Noise, edited: Collection[str | None] = ()
+) -> Finding | None:
     """None when the executions agree, or when the workflow's `edited` nodes could have made them differ."""
-    callers = {call.caller for call in new.model_calls}
-    if not old.model_calls and not new.model_calls:
-        node = None if edited else next(_differing(old.steps, new.steps, noise), None)
-        unseen = f'The output of "{node}" differs for {CASES}, but n8n records no prompt for it'
-        return Finding("unknown", f"{unseen}, so changed data can't be told from a changed model.") if node else None
-    for before, after in zip(old.model_calls, new.model_calls, strict=False):
+    model_untouched = set(edited) <= {step.node for step in new.steps} - {call.caller for call in new.model_calls}
+    for before, after in zip(filter(_answered, old.model_calls), filter(_answered, new.model_calls), strict=False):
         if before.node != after.node:
             break
         if not noise.same(before.prompt, after.prompt):
-            first_turn = next(call for call in new.model_calls if call.caller == after.caller) is after
+            first_turn = next(c for c in new.model_calls if c.caller == after.caller and _answered(c)) is after
             finding = _other_prompt(old, new, before, after, noise, edited) if first_turn else None
             if first_turn or (finding := _other_tools(old, new, after, noise, edited)):
                 return finding
         if not noise.same(before.output, after.output):
             lookup = _changed_tool(old, new, noise, edited)
-            model_untouched = set(edited) <= {step.node for step in new.steps} - callers
             return lookup or (_drift(before, after) if model_untouched else None)
-    if node := next(_differing(old.steps, _before_any(new.steps, edited), noise), None):
+    if new.error and new.model_calls and not _answered(silent := new.model_calls[-1]):
+        text = f'The model behind "{silent.node}" gave no answer for {CASES}. {sentence(new.error, 200)}'
+        return Finding("outage", text) if model_untouched else None
+    if noise.same(*answers) and old.reached == new.reached and not new.error:
+        return None  # whatever differs, such as a request id, changed nothing
+    return _other_output(old, new, answers, noise, edited)
+
+
+def _answered(call: ModelCall) -> bool:
+    """A request for a tool has no text either, but it has used tokens."""
+    return bool(call.output or call.input_tokens or call.output_tokens)
+
+
+def _other_output(
+    old: Record, new: Record, answers: tuple[str, str], noise: Noise, edited: Collection[str | None]
+) -> Finding | None:
+    """No recorded model is to blame. A node whose change shows in the answer goes before any other."""
+    steps = _before_any(new.steps, edited)
+    first = next(_differing(old, new, steps, noise), None)
+    if broken := next((step for step in steps if step.error), None):
+        failed = f'"{broken.node}" failed for {CASES}: {sentence(broken.error or "", 200)}'
+        if first in (None, broken.node):
+            return Finding("outage", failed)
+        return Finding("unknown", f'{failed} The output of "{first}" differs too, so it may be data or an outage.')
+    if not (node := next(_differing(old, new, steps, noise, answers), first)):
+        return None
+    if old.model_calls or new.model_calls:
         return Finding("data", f'For {CASES} the first node whose output differs is "{node}".', _diff(old, new, node))
-    return None
+    unseen = f'The output of "{node}" differs for {CASES}, but n8n records no prompt for it'
+    return None if edited else Finding("unknown", f"{unseen}, so changed data can't be told from a changed model.")
 
 
 def _drift(before: ModelCall, after: ModelCall) -> Finding:
@@ -59,10 +84,10 @@ def _other_prompt(
     """Blames a node whose change shows in the prompt before one that may only hold a request id."""
     upstream = _before_any(new.steps, {*edited, after.caller})
     prompts = before.prompt, after.prompt
-    node = next(_differing(old.steps, upstream, noise, prompts), None)
+    node = next(_differing(old, new, upstream, noise, prompts), None)
     if edited and not node:
         return None
-    node = node or next(_differing(old.steps, upstream, noise), None)
+    node = node or next(_differing(old, new, upstream, noise), None)
     diff = word_diff(noise.quieten(*prompts), after.prompt)
     asker = after.caller or after.node
     if node:
@@ -101,17 +126,18 @@ def _before_any(steps: Sequence[Step], nodes: Collection[str | None]) -> Sequenc
 
 
 def _differing(
-    old: Sequence[Step], new: Sequence[Step], noise: Noise, prompts: tuple[str, str] | None = None
+    old: Record, new: Record, steps: Sequence[Step], noise: Noise, texts: tuple[str, str] | None = None
 ) -> Iterator[str]:
-    """The nodes whose output differs, in the order they ran; given prompts, only where the difference is in them."""
+    """Of the new `steps`, the nodes whose output differs; given two texts, only where that shows in them."""
     earlier: dict[tuple[str | None, str], list[Step]] = {}
-    for step in old:
+    for step in old.steps:
         earlier.setdefault((step.workflow, step.node), []).append(step)
-    for step in new:
+    for step in steps:
         if not (runs := earlier.get((step.workflow, step.node))):
             continue
-        values = [text for pair in _changed_values(runs.pop(0).output, step.output, noise) for text in pair if text]
-        if any(prompts is None or prompts[0].count(text) != prompts[1].count(text) for text in values):
+        pairs = set(_changed_values(runs.pop(0).output, step.output, noise)) - {(old.execution_id, new.execution_id)}
+        values = [text for pair in pairs for text in pair if text]
+        if any(texts is None or texts[0].count(text) != texts[1].count(text) for text in values):
             yield step.node
 
 
@@ -125,4 +151,5 @@ def _changed_values(old: Json, new: Json, noise: Noise) -> Iterator[tuple[str, s
 
 
 def _diff(old: Record, new: Record, node: str) -> str:
-    return word_diff(*(as_text(next(step.output for step in each.steps if step.node == node)) for each in (old, new)))
+    before, after = (next(step.output for step in each.steps if step.node == node) for each in (old, new))
+    return word_diff(as_text(before), as_text(after))

@@ -23,6 +23,7 @@ PART_SIZE = 100
 """Cases that are compressed together: enough to share their prompts, and few enough to read one quickly."""
 BUSY_SECONDS = 30
 VERDICT_DAYS = 90
+_DISK_ERRORS = ("SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_PERM", "SQLITE_READONLY")
 
 _VERDICT = """
     passed_in = CASE WHEN ?3 = 'pass' THEN ?4 ELSE passed_in END,
@@ -30,7 +31,7 @@ _VERDICT = """
                          WHEN ?3 IN ('pass', 'flaky') THEN NULL ELSE failing_since END"""
 _STAND = f"""
     INSERT INTO standings VALUES (?1, ?2, ?6, ?7, CASE WHEN ?3 = 'pass' THEN ?4 END, CASE WHEN ?3 = 'fail' THEN ?5 END)
-    ON CONFLICT (suite, key) DO UPDATE SET id = ?6, content = ?7, {_VERDICT}"""
+    ON CONFLICT (suite, key) DO UPDATE SET id = ?6, content = CASE WHEN ?8 THEN content ELSE ?7 END, {_VERDICT}"""
 
 
 @contextmanager
@@ -50,12 +51,15 @@ def open_history(state_dir: Path) -> Iterator["History"]:
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.OperationalError, OSError) as error:
-        raise OutageError(
-            f"The history in {path} could not be used: {error}. Check the disk's free space and the file's permissions."
-        ) from None
-    except (sqlite3.Error, zlib.error, ValidationError):
-        raise OutageError(f"The history in {path} is damaged. Restore it, or move it away to start afresh.") from None
+    except (sqlite3.Error, OSError, zlib.error, ValidationError, UnicodeDecodeError) as error:
+        reason = getattr(error, "sqlite_errorname", "")
+        if reason.startswith("SQLITE_BUSY"):
+            fix = f"was locked for {BUSY_SECONDS} s. Close the program that has it open."
+        elif isinstance(error, OSError) or reason.startswith(_DISK_ERRORS):
+            fix = f"could not be used: {error}. Check the disk's free space and the file's permissions."
+        else:
+            fix = "is damaged. Restore it, or move it away to start afresh."
+        raise OutageError(f"The history in {path} {fix}") from None
 
 
 class History:
@@ -99,7 +103,8 @@ class History:
             run = Run.model_validate_json(zlib.decompress(head))
             run.workflow = Bundle.model_validate_json(zlib.decompress(workflow)) if workflow else None
             wanted = {place for place, (key, _) in enumerate(_unpack(marks)) if keys is None or key in keys}
-            for first, body in db.execute("SELECT first, body FROM results WHERE run = ? ORDER BY first", (number,)):
+            parts = db.execute("SELECT first, body FROM results WHERE run = ? ORDER BY first", (number,))
+            for first, body in parts if wanted else ():
                 lines = enumerate(zlib.decompress(body).split(b"\n"), first)
                 run.cases += [CaseResult.model_validate_json(line) for place, line in lines if place in wanted]
         return run
@@ -114,10 +119,6 @@ class History:
         if len(ids) > 1 and name not in ids:
             raise UsageError(f'Several runs start with "{name}", such as {ids[0]} and {ids[1]}. Give more of the id.')
         return self.get(ids[0] if ids else name)
-
-    def recent(self, suite: str, limit: int, kinds: Collection[str] = ("run",), *, drafts: bool = False) -> list[Run]:
-        """Whole runs, newest first."""
-        return [self.get(entry.id) for entry in self.entries(suite, limit, kinds, drafts=drafts)]
 
     def entries(
         self,
@@ -148,7 +149,8 @@ class History:
             return dict(_unpack(row[0])) if row else {}
 
     def standings(self, suite: str) -> dict[str, Standing]:
-        query = "SELECT key, id, content, passed_in, failing_since FROM standings WHERE suite = ?"
+        # json() notices damage, as zlib's checksum does elsewhere.
+        query = "SELECT key, id, json(content), passed_in, failing_since FROM standings WHERE suite = ?"
         with self._transaction() as db:
             return {row[0]: Standing(*row[1:]) for row in db.execute(query, (suite,))}
 
@@ -191,13 +193,13 @@ def _parts(number: int | None, results: list[CaseResult]) -> Iterator[tuple[int 
 
 
 def _update_standings(db: sqlite3.Connection, run: Run) -> None:
-    """A deploy's check moves only verdicts, so that the next daily run still announces an edited row."""
+    """A deploy's check or a run of chosen rows moves only verdicts, so that the next whole run announces an edit."""
     started = run.started.isoformat()
     verdicts = ((run.suite, key_of(result.case), result.status, run.id, started) for result in run.cases)
     if run.kind == "deploy":
         db.executemany(f"UPDATE standings SET {_VERDICT} WHERE suite = ?1 AND key = ?2", verdicts)
         return
-    rows = ((result.case.id, content_of(result.case)) for result in run.cases)
+    rows = ((result.case.id, content_of(result.case), run.partial) for result in run.cases)
     db.executemany(_STAND, (verdict + row for verdict, row in zip(verdicts, rows, strict=True)))
     if run.cases and not run.partial:
         present = {key_of(result.case) for result in run.cases}

@@ -42,7 +42,7 @@ def edits_between(a: Run, b: Run) -> list[str]:
     workflow = [change.sentence for change in changes(a.workflow, b.workflow)] if a.workflow and b.workflow else []
     old = {key_of(result.case): content_of(result.case) for result in a.cases}
     rows = [row_edit(old[key], result.case) for result in b.cases if (key := key_of(result.case)) in old]
-    return list(filter(None, [*workflow, setting_edit(a, b), judge_edit(a.judge, b.judge), *rows]))
+    return list(filter(None, [*workflow, setting_edit(a, b), judge_edit(a, b), *rows]))
 
 
 def write_reports(

@@ -3,16 +3,9 @@ from datetime import timedelta
 import pytest
 
 from bridge.history.cause import explain
-from bridge.history.store import open_history
 from bridge.models import Check, JudgeInfo, ModelCall, Step, ToolCall
 from bridge.workflow.fingerprint import fingerprint
 from testbed.runs import FIRST_MORNING, bundle, record, result, run
-
-
-@pytest.fixture
-def history(tmp_path):
-    with open_history(tmp_path) as opened:
-        yield opened
 
 
 @pytest.fixture
@@ -308,3 +301,74 @@ def test_jumps_are_per_case_against_the_recent_median(morning):
         "Tokens per case jumped 100%: 210, against 105 over the last 4 runs.",
         "Median latency jumped 200%: 3.0 s, against 1.0 s over the last 4 runs.",
     ]
+
+
+def test_cost_jumps_too_and_a_quick_workflow_needs_half_a_second(morning):
+    def priced(cost, seconds):
+        made = record()
+        made.model_calls[0].cost = cost
+        return morning(result(1, record=made, seconds=seconds))
+
+    for _ in range(3):
+        priced(0.002, 0.1)
+    assert priced(0.004, 0.4).trend.jumps == [
+        "Cost per case jumped 100%: $0.0040, against $0.0020 over the last 3 runs."
+    ]
+
+
+def crashed(made, node):
+    made.error = f'"{node}": Service unavailable'
+    made.steps = made.steps[: [step.node for step in made.steps].index(node)]
+    made.steps.append(Step(node=node, error="Service unavailable"))
+    made.model_calls = [ModelCall(node="Model", caller=node, prompt="Classify it")] if node == "Classify" else []
+    errored = result(7, "error", got="The execution failed.")
+    errored.attempts[0].observation.record = made
+    return errored
+
+
+def test_a_model_that_gave_no_answer_is_an_outage_and_not_drift(morning):
+    morning(result(7, record=record(Trace={"id": "a"})))
+    assert kinds(morning(crashed(record(Trace={"id": "b"}), "Classify"))) == ["outage"]
+    assert kinds(morning(crashed(record(), "Classify"), workflow=bundle(model="mistyped"))) == ["workflow"]
+
+
+def test_a_failed_node_is_an_outage_only_when_nothing_before_it_changed(morning):
+    morning(result(7, record=record(Find={"id": "a"}, Fetch={"ok": 1})))
+    assert kinds(morning(crashed(record(Find={"id": "a"}, Fetch={}), "Fetch"))) == ["outage"]
+    unsure = morning(crashed(record(Find={"id": "b"}, Fetch={}), "Fetch"))
+    assert kinds(unsure) == ["unknown"]
+    assert '"Find" differs too' in unsure.cause.detail
+
+
+def test_a_model_call_that_was_retried_is_not_drift(morning):
+    morning(judged(result(7, record=record())), judge=judge())
+    retried = record()
+    retried.model_calls.insert(0, ModelCall(node="Model", caller="Classify", prompt="Classify it"))
+    assert kinds(morning(judged(result(7, "fail", record=retried)), judge=judge(cutoff=0.9))) == ["judge"]
+
+
+def test_a_request_id_that_changes_no_answer_is_not_data(morning):
+    morning(judged(result(7, record=record(Trace={"id": "a"}))), judge=judge())
+    red = morning(judged(result(7, "fail", record=record(Trace={"id": "b"}))), judge=judge(cutoff=0.9))
+    assert kinds(red) == ["judge"]
+
+
+def test_another_route_is_mentioned_and_not_blamed(morning):
+    morning(result(7, record=record()), route="rehearsal")
+    red = morning(result(7, "fail", record=record(output="x")))
+    assert kinds(red) == ["drift", "cases"]
+    assert red.cause.also[0].detail == "#7 last passed on the rehearsal route."
+
+
+def test_trying_an_edited_row_does_not_keep_it_from_the_next_whole_run(morning):
+    morning(result(1), result(2))
+    tried = morning(result(1, expected="refund"), partial=True)
+    assert morning(result(1, expected="refund"), result(2)).trend.edits == tried.trend.edits != []
+
+
+def test_the_end_of_an_outage_is_a_recovery(morning):
+    morning(result(1), result(2, "error"))
+    assert morning(result(1), result(2)).trend.recovered == ["2"]
+    morning(problem="The Sheet is down.")
+    assert morning(result(1), result(2)).trend.recovered == ["1", "2"]
+    assert morning(result(1), result(2)).trend.recovered == []
