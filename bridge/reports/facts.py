@@ -1,8 +1,9 @@
 """What every report says about a run and its cases, as plain text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bridge.data import as_text
+from bridge.history.entries import is_production
 from bridge.history.words import day, dollars, duration, numbered
 from bridge.models import Case, CaseResult, Cause, Run
 from bridge.text import counted
@@ -43,7 +44,7 @@ def expectation(case: Case) -> str:
 
 def demands(case: Case) -> list[str]:
     """What the row asks for besides `expected`."""
-    asked = {
+    asked: dict[str, Sequence[object]] = {
         **{f"{name} is": [value] for name, value in case.expected_fields.items()},
         "contains": case.must_contain,
         "does not contain": case.must_not_contain,
@@ -94,16 +95,16 @@ def news(run: Run) -> list[str]:
     """What is different from the runs before, on green mornings too."""
     lines = []
     failed = run.with_status("fail")
-    if old := [result for result in failed if result.failing_since]:
-        if new := [result.id for result in failed if not result.failing_since]:
-            lines.append(f"New: {numbered(new)}.")
-        starts = sorted(result.failing_since for result in old if result.failing_since)
-        since = day(starts[0]) if day(starts[0]) == day(starts[-1]) else f"{day(starts[0])} or later"
-        lines.append(f"Still failing since {since}: {numbered([result.id for result in old])}.")
-    elif failed and run.cause and run.cause.kind not in ("unknown", "outage"):
-        lines.append(f"New: {numbered([result.id for result in failed])}.")
-    if run.trend.recovered:
-        lines.append(f"Recovered: {numbered(run.trend.recovered)}.")
+    old = {result.id: result.failing_since for result in failed if result.failing_since}
+    new = [result.id for result in failed if not result.failing_since]
+    if new and (old or (run.cause and is_production(run))):  # with no cause, there was no history to ask
+        lines.append(f"Newly failing: {numbered(new)}.")
+    if old:
+        first, last = day(min(old.values())), day(max(old.values()))
+        lines.append(f"Still failing since {first}{' or later' * (first != last)}: {numbered(list(old))}.")
+    if recovered := run.trend.recovered:
+        everything = 1 < len(recovered) == len(run.cases) - len(run.with_status("skipped"))
+        lines.append(f"Recovered: {f'all {len(recovered):,} cases' if everything else numbered(recovered)}.")
     told = " ".join(cause.detail for cause in causes(run))
     edits = [edit for edit in run.trend.edits if edit not in told]
     more = [f"{len(edits) - MOST_EDITS:,} more rows were edited or deleted."] if len(edits) > MOST_EDITS else []

@@ -9,7 +9,7 @@ from bridge.reports import facts
 from bridge.text import clip
 
 MOST_CASES = 30
-"""With cells of 300 characters, this stays under the 65,536 characters of a GitHub comment."""
+"""With cells of 200 characters, one run fits the 65,536 characters of a GitHub comment."""
 ICONS = {"green": "✅", "red": "❌", "error": "⚠️"}
 
 
@@ -38,14 +38,15 @@ def _row(result: CaseResult) -> str:
     name = code(f"#{clip(result.id, 40)}")
     name = f"[{name}]({quote(result.case.link, safe=':/?#=&%')})" if result.case.link else name
     story = facts.story(result)
-    cells = [code(clip(story.get(heading, ""), 300)) for heading in ("Input", "Expected", "Got", "Why")]
+    cells = [code(clip(story.get(heading, ""), 200)) for heading in ("Input", "Expected", "Got", "Why")]
     return f"| {name} {facts.verdict(result)} | {' | '.join(cells)} |"
 
 
 def escape(text: str) -> str:
     """One line that stays text. A word joiner keeps GitHub from making a mention, an issue link or a web link."""
     line = re.sub(r"([\\`*_\[\]<>|~&$#]|^[-+=])", r"\\\1", " ".join(text.split()))
-    return re.sub(r"(@|#|:(?=//)|(?<=www)\.)", "\\1\u2060", line)
+    line = re.sub(r"^(\d+)([.)])(?!\S)", r"\1\\\2", line)
+    return re.sub(r"(@|#|:(?=//)|www(?=\.))", "\\1\u2060", line)
 
 
 def code(line: str) -> str:

@@ -18,7 +18,7 @@ def summarise(run: Run) -> str:
     if blocking or (failed and run.status == "red"):
         unchecked = [f"{len(errors):,} could not be checked"] if errors else []
         also = f"Also {', '.join(unchecked + asides)}." if unchecked or asides else ""
-        story = _story((blocking or failed)[0])
+        story = _story(min(blocking or failed, key=lambda result: result.failing_since is not None))
         return _join(f"{len(failed):,} failed: {_ids(failed)}.", story, also, sentence(run.problem or ""))
     if total and not errors and not run.problem and (run.status == "green" or strictly_red):
         return ", ".join([f"{passed}/{total} green", *asides, *allowed])

@@ -1,0 +1,199 @@
+"""The page in real Chromium, made by `show --html`."""
+
+import shutil
+
+import pytest
+
+from bridge.history.coverage import Coverage, Instruction, PromptText, save_coverage
+from bridge.history.store import open_history
+from bridge.jobs.past import write_reports
+from bridge.models import Cause, Check, JudgeInfo
+from testbed.runs import FIRST_MORNING, HOSTILE, hostile_run, record, result, run
+
+pytestmark = pytest.mark.slow
+
+LOWEST_CONTRAST = """() => {
+  const channels = colour => colour.match(/[\\d.]+/g).map(Number);
+  const light = colour => [0.2126, 0.7152, 0.0722].reduce((sum, weight, i) => {
+    const value = channels(colour)[i] / 255;
+    return sum + weight * (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
+  }, 0.05);
+  const behind = element => {
+    const colour = getComputedStyle(element).backgroundColor;
+    return channels(colour)[3] === 0 ? behind(element.parentElement) : colour;
+  };
+  const hasText = element => [...element.childNodes].some(node => node.nodeType === 3 && node.data.trim());
+  return Math.min(...[...document.querySelectorAll("main *")].filter(hasText).map(element => {
+    const pair = [light(getComputedStyle(element).color), light(behind(element))];
+    return Math.max(...pair) / Math.min(...pair);
+  }));
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser, cli, tmp_path):
+    """Stores the runs and opens the last one's page, offline. It may load nothing and log nothing."""
+    contexts, events = [], []
+
+    def open_page(*runs, width=1200, scheme="light"):
+        with open_history(tmp_path / ".bridge") as history:
+            for made in runs:
+                history.save(made)
+        if runs:
+            assert cli("show", runs[-1].id, "--html", "page.html").code == 0
+        contexts.append(
+            browser.new_context(offline=True, viewport={"width": width, "height": 800}, color_scheme=scheme)
+        )
+        page, address = contexts[-1].new_page(), (tmp_path / "page.html").as_uri()
+        page.set_default_timeout(120_000)
+        page.on("request", lambda request: request.url == address or events.append(request.url))
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda happened: events.append(str(happened)))
+        page.goto(address)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert events == []
+
+
+def mornings(days=40):
+    def morning(day, status, **fields):
+        seen = record("Classify it", "a label", 100 + day, Lookup={"plan": "team"})
+        first = result(1, input="Price?", expected="sales inquiry", record=seen)
+        last = result(7, status, expected="cancel the plan", got="renew the plan", record=seen)
+        last.checks.append(Check(name="criterion:tone", passed=True, score=0.9, judged=True, reason="Polite."))
+        return run(first, result(2, "flaky"), last, day=day, label="category", **fields)
+
+    judge = JudgeInfo(provider="openai", model="m", cutoff=0.8, prompt_version="1", averages={"criterion:tone": 0.9})
+    cause = Cause(kind="drift", detail="The model drifted.", diff="[-cancel-]{+renew+}")
+    return [*(morning(day, "pass") for day in range(days)), morning(days, "fail", judge=judge, cause=cause)]
+
+
+def protect(state, parts):
+    text = " ".join(parts)
+    instructions = [
+        Instruction(
+            node="n",
+            text=part,
+            protected=protected,
+            cases=["7"],
+            note=part,
+            prompt=0,
+            start=(start := text.index(part)),
+            end=start + len(part),
+        )
+        for part, protected in zip(parts, (True, False, None), strict=True)
+    ]
+    prompts = [PromptText(node=parts[0], text=text)]
+    save_coverage(state, Coverage(suite="leads", measured=FIRST_MORNING, prompts=prompts, instructions=instructions))
+
+
+def texts(page, selector):
+    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
+
+
+def unfold(page):
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+
+
+def test_a_red_morning(visit):
+    page = visit(*mornings())
+    assert texts(page, "h1")[0].startswith("1 failed: #7.")
+    assert texts(page, ".cause del, .cause ins") == ["cancel", "renew"]
+    assert texts(page, ".case > summary > b:first-child") == ["#7", "#2", "#1"]
+
+    failure = page.locator(".case").first
+    expected, actual = (side.bounding_box() for side in failure.locator(".sides > div").all())
+    assert expected["y"] == actual["y"] and expected["x"] < actual["x"]
+    assert texts(failure, ".sides del, .sides ins") == ["cancel", "renew"]
+    assert texts(failure, ".score") == ["tone 0.90 Polite."]
+    assert texts(failure, ".path summary b") == ["Lookup", "Classify"]
+    assert not failure.locator(".path pre").first.is_visible()
+    failure.locator(".path summary").first.click()
+    assert texts(failure, ".path pre")[0] == '{ "plan": "team" }'
+
+    assert texts(page, "figcaption") == ["Pass rate 33%", "Tokens per case 140", "Median latency 1.0 s"]
+    assert page.locator("figure circle").count() == 3 * 30
+    cells = page.locator(".grid tr", has_text="#7").locator("td").evaluate_all("all => all.map(td => td.className)")
+    assert cells == ["pass"] * 29 + ["fail"]
+    assert texts(page, ".matrix th[scope=col]") == [
+        "cancel the plan",
+        "cancellation",
+        "renew the plan",
+        "sales inquiry",
+    ]
+    assert texts(page.locator(".matrix tr", has=page.locator("td.fail")), "th, td") == [
+        "cancel the plan",
+        "",
+        "",
+        "1",
+        "",
+    ]
+
+
+def test_an_old_runs_page_knows_no_later_run(visit):
+    first, second, third = mornings(2)
+    assert visit(first, third, second).locator(".grid th[title]").count() == 2
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_on_a_phone_in_light_and_dark(visit, tmp_path, scheme):
+    protect(tmp_path / ".bridge", ["Be brief.", "Never promise a refund.", "x" * 300])
+    wide = hostile_run("w" * 300)
+    for runs in (mornings(), [wide.model_copy(update={"started": mornings()[-1].started})]):
+        page = visit(*runs, width=360, scheme=scheme)
+        unfold(page)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate(LOWEST_CONTRAST) >= 4.5
+        red = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
+        assert (int(red) > 128) == (scheme == "light")
+        today = page.locator(".grid td.fail").first.bounding_box()
+        assert 0 < today["x"] < 360 - today["width"]
+
+
+def test_hostile_text_stays_text(visit, tmp_path):
+    protect(tmp_path / ".bridge", [f"{number}{HOSTILE}" for number in range(3)])
+    made = hostile_run()
+    made.cases[0].case.link = made.cases[0].attempts[0].observation.record.url = "javascript:alert(1)"
+    page = visit(made)
+    unfold(page)
+    assert page.locator("script, img, a, [onerror]").count() == 0
+    for place in (".note", ".cause ins", ".why", ".sides .text", ".score small", ".path pre", ".call pre", "mark"):
+        assert any(HOSTILE.partition('"')[2] in text for text in texts(page, place)), place
+
+
+def test_the_prompt_is_coloured_by_protection(visit, tmp_path):
+    protect(tmp_path / ".bridge", ["Be brief.", "Never promise a refund.", "Sign off."])
+    page = visit(run(result(7), fingerprint="newer"))
+    assert texts(page, "mark") == ["Be brief. #7", "Never promise a refund. no case notices", "Sign off. not tested"]
+    assert len(set(page.locator("mark").evaluate_all("all => all.map(m => getComputedStyle(m).backgroundColor)"))) == 3
+    assert "The workflow has changed since." in page.inner_text("main")
+
+
+def test_several_suites_with_the_red_one_first(visit, tmp_path):
+    runs = [run(result(1), suite="a"), run(problem="It is down.", suite="b"), run(result(1, "fail"), suite="c")]
+    write_reports(tmp_path / ".bridge", runs, html=tmp_path / "page.html")
+    page = visit()
+    assert texts(page, "nav b") == ["c", "b", "a"]
+    assert texts(page, "h1")[1:] == ["Could not run: It is down.", "1/1 green"]
+
+
+def test_a_large_run_says_what_it_leaves_out(visit, tmp_path):
+    results = [result(n, "fail" if n % 2 else "pass", expected=f"label {n % 77}", record=record()) for n in range(1000)]
+    page = visit(run(*results, label="intent"))
+    assert page.locator(".case").count() == 300
+    assert "400 more are in" in page.inner_text("main")
+    assert page.locator(".matrix th[scope=col]").count() == 15
+    assert (tmp_path / "page.html").stat().st_size < 1_000_000
