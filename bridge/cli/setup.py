@@ -1,0 +1,78 @@
+"""`init` and `doctor`: write a working config, and check it."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bridge.cli.output import common_options, emit, say
+from bridge.config import DEFAULT_PATH, load_config
+from bridge.reports.doctor import render_anatomy, render_diagnosis
+
+
+class _Terminal:
+    def choose(self, question: str, options: Sequence[str]) -> int:
+        say("\n".join(f"{number:>3}  {option}" for number, option in enumerate(options, 1)))
+        return int(click.prompt(question, type=click.IntRange(1, len(options)), err=True)) - 1
+
+    def confirm(self, question: str) -> bool:
+        return click.confirm(question, default=True, err=True)
+
+    def answer(self, question: str) -> str:
+        return str(click.prompt(question, default="", show_default=False, err=True)).strip()
+
+
+@click.command()
+@click.option("--n8n", metavar="URL", help="The address of n8n. Its key is in N8N_API_KEY.")
+@click.option("--workflow", metavar="ID_OR_NAME", help="The workflow to test. Without it, they are listed.")
+@click.option("--trigger", metavar="NODE", help="The trigger, when there are several.")
+@click.option("--webhook", metavar="URL", help="The workflow's production URL.")
+@click.option("--writes/--no-writes", default=None, help="Without n8n's API: whether the workflow sends or changes.")
+@click.option("--cases", metavar="FILE_OR_URL", help="The golden set.  [default: a new SUITE.csv]")
+@click.option("--sheet", metavar="URL", help="A Google Sheet for the golden set. An empty one is prepared.")
+@click.option("--name", metavar="SUITE", help="The suite's name.  [default: the workflow's]")
+@click.option("--input-field", metavar="FIELD", help="The body field for the input.")
+@click.option("--label", metavar="FIELD", help="The reply field that `expected` must equal.")
+@common_options
+def init(config_path: Path | None, as_json: bool, **given: Any) -> int:
+    """Write a config, or add a suite to it."""
+    from bridge.jobs import init as starting
+
+    if given["cases"] and given["sheet"]:
+        raise click.UsageError("Give --cases or --sheet, not both.")
+    person = _Terminal() if sys.stdin.isatty() and not as_json else None
+    started = starting.init(config_path or DEFAULT_PATH, starting.Wishes(**given), person)
+    lines = [render_anatomy(started.found), ""] if started.found else []
+    lines += started.notes
+    if started.suite:
+        rest = shlex.join([started.suite, *(["--config", str(config_path)] if config_path else [])])
+        lines += ["", f"Added the suite {started.suite} to {started.config}. Next:"]
+        lines += [f"  golden-bridge {command} {rest}" for command in ("doctor", "run")]
+    emit(started, "\n".join(lines).lstrip(), as_json=as_json)
+    return 0
+
+
+@click.command()
+@click.argument("suites", nargs=-1)
+@click.option("--file", type=Path, metavar="FILE", help="Explain a workflow's JSON, offline and with no config.")
+@common_options
+def doctor(suites: tuple[str, ...], file: Path | None, config_path: Path | None, as_json: bool) -> int:
+    """Check each connection, and say what a run would touch."""
+    from bridge.jobs.doctor import diagnose
+    from bridge.jobs.doctor_anatomy import describe_file
+
+    if file and suites:
+        raise click.UsageError("Give a suite or --file, not both.")
+    if file:
+        anatomy = describe_file(file)
+        emit(anatomy, render_anatomy(anatomy), as_json=as_json)
+        return 0
+    config = load_config(config_path)
+    found = [diagnose(config, name) for name in config.choose(list(suites))]
+    code = min((check.exit_code for each in found for check in each.checks if check.exit_code), default=0)
+    document = {"status": "error" if code else "ok", "exit_code": code, "suites": found}
+    emit(document, "\n\n".join(map(render_diagnosis, found)), as_json=as_json)
+    return code
