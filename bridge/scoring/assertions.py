@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from bridge.data import as_text, leaves, parse_json
@@ -43,19 +43,19 @@ def _evaluate(assertion: Assertion, seen: Observation) -> tuple[bool, str]:
             taken, limit = seen.seconds * 1000, assertion.threshold or 0
             return taken <= limit, f"come within {limit:,.0f} ms, and took {taken:,.0f} ms"
         case "is-json":
-            return _fits(value, _whole_json(seen.answer)), f"be JSON{fitting}"
+            return _fits(value, _whole_json(seen.answer) if seen.value is None else [seen.value]), f"be JSON{fitting}"
         case "contains-json":
             return _fits(value, _objects_in(seen.answer)), f"contain JSON{fitting}"
         case "contains" | "contains-all" | "contains-any" | "icontains" | "icontains-all" | "icontains-any":
-            return _contains(assertion, answers)
+            return _contains(assertion, seen)
     raise UsageError(f"We lack promptfoo's check {quoted(assertion.type)}.")
 
 
-def _spellings(seen: Observation) -> list[str]:
+def _spellings(seen: Observation) -> Iterator[str]:
     """A JSON answer as reports show it, and without spaces, as promptfoo and n8n write it."""
-    if seen.value is None:
-        return [seen.answer]
-    return [seen.answer, json.dumps(seen.value, ensure_ascii=False, separators=(",", ":"))]
+    yield seen.answer
+    if seen.value is not None:
+        yield json.dumps(seen.value, ensure_ascii=False, separators=(",", ":"))
 
 
 def _same(one: Json, other: Json) -> bool:
@@ -64,17 +64,16 @@ def _same(one: Json, other: Json) -> bool:
     return bool(one == other) and flags[0] == flags[1]
 
 
-def _contains(assertion: Assertion, answers: list[str]) -> tuple[bool, str]:
+def _contains(assertion: Assertion, seen: Observation) -> tuple[bool, str]:
     fold = str.lower if assertion.type.startswith("i") else str
     phrases = assertion.value if isinstance(assertion.value, list) else [assertion.value]
-    texts = list(map(fold, answers))
-    missing = [phrase for phrase in phrases if not any(fold(phrase) in text for text in texts)]
+    missing = [phrase for phrase in phrases if not any(fold(phrase) in fold(text) for text in _spellings(seen))]
     if assertion.type.endswith("-any"):
         return len(missing) < len(phrases), f"contain any of {listed(phrases)}"
     return not missing, f"contain {listed(missing or phrases)}"
 
 
-def _fits(schema: Json, values: Iterator[Json]) -> bool:
+def _fits(schema: Json, values: Iterable[Json]) -> bool:
     if schema is None:
         return any(True for _ in values)
     from bridge.scoring.schema import violation

@@ -10,13 +10,14 @@ from bridge.data import as_text, leaves, parse_json
 from bridge.models import Json
 
 _PLAIN = {
-    **dict.fromkeys(map(ord, "‘’‚‛ʼ′"), "'"),
-    **dict.fromkeys(map(ord, "“”„‟″"), '"'),
-    **dict.fromkeys(map(ord, "\u2010\u2011\u2012\u2013\u2212"), "-"),
-    **dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufe0f\ufeff")),
+    **dict.fromkeys("‘’‚‛ʼ′", "'"),
+    **dict.fromkeys("“”„‟″", '"'),
+    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-"),
+    **dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufe0f\ufeff", ""),
 }
+_FANCY = re.compile(f"[{''.join(_PLAIN)}]")
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')
-_EMPHASIS = re.compile(r"(?<![\w*])\*{1,3}([^\s*][^*]*)\*{1,3}(?![\w*])")
+_EMPHASIS = re.compile(r"\*(?<![\w*]\*)\*{0,2}([^\s*][^*]*)\*{1,3}(?![\w*])")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _NUMBER_BEFORE = re.compile(r"(?:\d[.,]?|(?<![^\s$€£])\.)\Z")
 _NUMBER_AFTER = re.compile(r"\d|[.,](?!00?(?![.,]?\d))\d")
@@ -28,7 +29,7 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 def normalise(text: str) -> str:
     """Text without differences of case, accent encoding, spacing and kind of quote or hyphen."""
     if not text.isascii():
-        folded = unicodedata.normalize("NFD", text).translate(_PLAIN).casefold()
+        folded = _FANCY.sub(lambda found: _PLAIN[found[0]], unicodedata.normalize("NFD", text)).casefold()
         text = unicodedata.normalize("NFC", re.sub("i\u0307+", "i", folded))
     return " ".join(text.lower().split())
 
@@ -57,7 +58,7 @@ def readings(value: Json) -> Iterator[str]:
         if "\\" in text:
             yield normalise(text := _ESCAPES.sub(lambda found: parse_json(f'"{found[0]}"'), text))
         if "*" in text:
-            yield normalise(_EMPHASIS.sub(r"\1", text))
+            yield normalise(_EMPHASIS.sub(lambda found: found[1], text))
 
 
 def holds(texts: list[str], phrase: str, whole_words: bool = False) -> bool:
@@ -77,7 +78,7 @@ def equals(value: Json, cell: str) -> bool:
     """Whether a JSON value is what a cell spells: `TRUE` for true, `5.10` for 5.1, JSON for an object."""
     if isinstance(value, dict | list):
         alone = isinstance(value, list) and len(value) == 1 and equals(value[0], cell)
-        return alone or _comparable(value) == _comparable(_json_inside(cell))
+        return alone or ((typed := _json_inside(cell)) is not None and _comparable(value) == _comparable(typed))
     if type(value) in (int, float) and _NUMBER.fullmatch(cell.strip()):
         return Decimal(str(value)) == Decimal(cell)
     return normalise(as_text(value)) == normalise(cell)

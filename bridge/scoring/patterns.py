@@ -1,6 +1,7 @@
 """Searches an answer with a user's regular expression, within a time limit."""
 
 import re
+from functools import lru_cache
 
 from bridge.cases.patterns import compiled
 from bridge.errors import UsageError
@@ -26,6 +27,7 @@ def matches(pattern: str, text: str, *, javascript: bool = False) -> bool:
         ) from None
 
 
+@lru_cache(maxsize=512)
 def _from_javascript(pattern: str) -> str:
     r"""There, `\w`, `\d` and `\b` know only ASCII but `\s` knows every space, and `$` is the very end."""
 

@@ -85,6 +85,7 @@ def test_any_text_arrives_as_typed(load, text, delimiter):
 @given(
     st.text('input,expected"\n\r;:-[]{}&*#! a1', max_size=40), st.sampled_from(["csv", "jsonl", "json", "yaml", "xlsx"])
 )
+@pytest.mark.slow
 def test_garbage_gives_cases_or_a_message(load, text, ending):
     try:
         assert load({"csv": "input,expected\n", "yaml": "- input: "}.get(ending, "") + text, ending).cases
@@ -150,6 +151,7 @@ def test_csv_that_we_write_holds_no_formula(load):
     assert [(case.input, case.expected) for case in load(text).cases] == [("=cmd|x", "-5"), ("+31 6", "'@a")]
 
 
+@pytest.mark.slow
 def test_excel_cells_are_read_as_shown(load):
     values = [35, 5.1, 417, 0.8, True, 0.1 + 0.2, 4915112345678, datetime(2026, 3, 1)]
     formats = {"B3": "0.00", "B4": "00000", "B5": "0%", "B9": "yyyy-mm-dd", "C2": "#,##0"}
@@ -170,6 +172,7 @@ def test_excel_cells_are_read_as_shown(load):
         ("=A2", "General", "no saved result"),
     ],
 )
+@pytest.mark.slow
 def test_an_unclear_excel_cell_is_named_but_only_in_a_column_that_is_read(load, value, form, message):
     rows = [["input", "expected", "notes"], ["a", value], ["b", "x", value]]
     bad, good = load(workbook(rows, formats={"B2": form, "C3": form}), "xlsx").cases
@@ -178,6 +181,7 @@ def test_an_unclear_excel_cell_is_named_but_only_in_a_column_that_is_read(load, 
     assert good.problem is None
 
 
+@pytest.mark.slow
 def test_an_excel_formula_gives_its_saved_result(load):
     saved = io.BytesIO()
     rows = [["input", "expected"], ["a", "=5*7"], [], ["b", "x"], ["c", "=1+1"]]
@@ -188,6 +192,7 @@ def test_an_excel_formula_gives_its_saved_result(load):
     assert [case.expected for case in load(saved.getvalue(), "xlsx").cases] == ["35", "x", "2"]
 
 
+@pytest.mark.slow
 def test_a_second_tab_of_cases_is_mentioned(load):
     rows = [["input", "expected"], ["a", "b"]]
     assert 'and not "Sheet1"' in load(workbook(rows, rows), "xlsx").notes[0]

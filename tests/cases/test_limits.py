@@ -46,6 +46,7 @@ FILES = {
     "wide.csv": (lambda: "input,expected\n" + "," * 40_000_000, "more than 1,000 columns"),
     "cell.csv": (lambda: "input,expected\n" + "a" * 20_000_000 + ",b", "cell A2: it holds 20,000,000 characters"),
     "tools.csv": (lambda: "input,expected_tools\na," + "(“" * 49_000, "cell B2"),
+    "regex.csv": (lambda: "input,regex\na,((a{9999}){9999}){9999}", "cell B2: the regex repeats"),
     "size.csv": (lambda: "a" * 50_000_001, "more than 50,000,000 bytes"),
     "values.json": (lambda: "[" + "[]," * 10_000_000 + "[]]", "more than 5,000,000 values"),
     "deep.json": (lambda: "[" * 1_000_000, "nested more than 64"),

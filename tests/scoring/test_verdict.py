@@ -1,0 +1,88 @@
+"""What is checked, by whom and how often, through the command line."""
+
+import subprocess
+import sys
+
+import pytest
+
+from testbed.judge import JudgeStandIn
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def run(cli, config, serve, tmp_path):
+    def call(rows, *replies, **keys):
+        queue = list(replies)
+        call.webhook = serve(lambda request: queue.pop(0) if len(queue) > 1 else queue[0])
+        (tmp_path / "cases.csv").write_text(rows, encoding="utf-8")
+        config({"suites": {"s": {"cases": "cases.csv", "webhook": call.webhook.url, **keys}}})
+        return cli("run", "--json")
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("row", "reply", "keys", "status", "checks"),
+    [
+        ("30 days,,", "A month", {}, "pass", ["judge"]),
+        ("30 days,,", " 30 Days", {}, "pass", ["expected"]),
+        ("30 days,,Is kind", "30 days", {}, "pass", ["expected", "rubric"]),
+        ("30 days,,", "Not 30 days", {}, "pass", ["judge"]),
+        ("30 days,sorry,Is kind", "A month", {}, "fail", ["must_contain"]),
+        ("sales,,", {"kind": "sales", "say": "Hi"}, {"label": "kind"}, "pass", ["label", "judge"]),
+        ("sales,,", {"kind": "billing", "say": "Hi"}, {"label": "kind"}, "fail", ["label"]),
+    ],
+)
+def test_the_judge_is_asked_only_what_the_hard_checks_leave_open(run, serve, row, reply, keys, status, checks):
+    judge = serve(JudgeStandIn(lambda asked: 1.0))
+    rows = f"input,expected,must_contain,rubric\nhi,{row}\n"
+    (case,) = run(rows, reply, judge={"model": "m", "base_url": judge.base_url}, attempts=1, **keys).run["cases"]
+    assert (case["status"], [check["name"] for check in case["checks"]]) == (status, checks)
+    assert len(judge.asked) == len({"judge", "rubric"} & set(checks))
+
+
+@pytest.mark.parametrize(
+    ("rows", "keys", "reason"),
+    [
+        ("input,expected\nhi,\n", {}, "nothing to check"),
+        ("input,expected\nhi,\n", {"label": "kind", "forbidden": ["refund"]}, "nothing to check"),
+        ("input,rubric\nhi,Is kind\n", {}, "needs a judge"),
+        ("input,__expected\nhi,grade: Is kind\n", {}, "needs a judge"),
+        ("input,avoids\nhi,Refund\n", {}, "[n8n]"),
+    ],
+)
+def test_a_row_that_could_never_be_green_is_not_fired(run, rows, keys, reason):
+    outcome = run(rows, "Hi", **keys)
+    assert (outcome.code, run.webhook.requests) == (3, [])
+    assert reason in outcome.run["cases"][0]["reason"]
+
+
+def test_suite_wide_checks_are_enough_for_a_bare_row(run):
+    assert [run("input\nhi\n", reply, forbidden=["refund"]).code for reply in ("Hi", "A refund")] == [0, 1]
+
+
+def test_a_forbidden_phrase_fails_the_case_on_any_one_attempt(run):
+    outcome = run("input,expected\nhi,fine\n", "wrong", "fine", "fine, a refund", "fine", forbidden=["refund"])
+    assert (outcome.statuses, len(run.webhook.requests)) == (["fail"], 3)
+    assert 'forbidden "refund"' in outcome.run["summary"]
+
+
+def test_a_ref_in_a_schema_fetches_nothing(run, serve):
+    elsewhere = serve(lambda request: {"type": "object"})
+    outcome = run("input,expected\nhi,fine\n", {"a": "fine"}, json_schema={"$ref": elsewhere.url})
+    assert (outcome.code, elsewhere.requests, run.webhook.requests) == (2, [], [])
+    assert "nothing is fetched" in outcome.run["summary"]
+
+
+def test_a_regex_is_stopped_at_its_limit_and_the_other_rows_run(run):
+    outcome = run("input,regex\none,^(a|aa)+$\ntwo,!$\n", "a" * 80 + "!")
+    assert outcome.statuses == ["error", "pass"]
+    assert "limit of 1 s" in outcome.run["summary"]
+
+
+def test_plain_checks_load_no_heavy_library(run):
+    run("input,expected,must_contain,max_chars\nhi,fine,fi,99\n", {"a": "fine"}, require_json=True)
+    program = "import sys, bridge; print(bridge.run_suite().status, *sys.modules)"
+    status, *loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert (status, {"regex", "jsonschema", "rapidfuzz"} & set(loaded)) == ("green", set())
