@@ -67,6 +67,7 @@ class Started(Model):
 
 def init(path: Path, wishes: Wishes, person: Person | None) -> Started:
     """With nobody to ask, what is missing is an error that names its option. The config is written last."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     file = ConfigFile.read(path)
     if wishes.sheet and not (wishes.n8n or wishes.workflow or wishes.webhook) and (file.config.names or not person):
         return _only_the_sheet(file, wishes.sheet)
@@ -74,7 +75,7 @@ def init(path: Path, wishes: Wishes, person: Person | None) -> Started:
     keys = _addresses(file, wishes, person)
     keys |= {key: verbatim(value) for key in ("trigger", "input_field", "label") if (value := getattr(wishes, key))}
     if cases := wishes.sheet or wishes.cases:
-        keys["cases"] = cases if "://" in cases else verbatim(_relative(cases, file.config.root))
+        keys["cases"] = _cases(cases, file.config.root)
     suite = file.suite("new", {"cases": "", "workflow": "unknown"} | keys)
     if suite.n8n:
         client = connect(suite)
@@ -205,9 +206,14 @@ def _unseen(wishes: Wishes, person: Person | None, result: Started) -> Tables:
     return {"attempts": 1}
 
 
-def _relative(file: str, root: Path) -> str:
-    path = Path(file).expanduser()
-    return path.as_posix() if path.is_absolute() else Path(os.path.relpath(path, root)).as_posix()
+def _cases(given: str, root: Path) -> str:
+    """As the config must spell it: a Sheet's whole address, or a path from the config's folder."""
+    if is_sheet_url(given):
+        return given.strip() if "://" in given else f"https://{given.strip()}"
+    if "://" in given:
+        raise UsageError("The address of the cases must start with https://docs.google.com/spreadsheets/.")
+    path = Path(given).expanduser()
+    return verbatim((path if path.is_absolute() else Path(os.path.relpath(path, root.resolve()))).as_posix())
 
 
 def _slug(text: str) -> str:

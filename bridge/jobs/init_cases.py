@@ -29,7 +29,7 @@ def start_sheet(suite: Suite) -> list[str]:
 
 def start_file(suite: Suite, fields: Sequence[str]) -> list[str]:
     """`fields` are what the workflow reads beside the input. A file that exists is left alone."""
-    path = Path(suite.cases)
+    path = Path(suite.cases).resolve()
     if path.exists():
         return []
     if path.suffix.lower() != ".csv":
