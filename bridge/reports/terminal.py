@@ -45,6 +45,8 @@ def _case(result: CaseResult) -> list[str]:
     parts = {heading: clip(text, 500) for heading, text in facts.story(result).items()}
     if diff := next((check.diff for check in result.checks if check.diff and not check.passed), None):
         parts["Diff"] = clip(diff, 500)
+    if result.status == "fail" and len(result.attempts) > 1:
+        parts["Passed"] = f"{facts.pass_count(result)} attempts"
     record = result.shown and result.shown.observation.record
     links = {"Row": result.case.link, "In n8n": record.url if record else None}
     lines = [f"{heading + ':':<10}{unstyle(text)}" for heading, text in (parts | links).items() if text]
@@ -52,9 +54,9 @@ def _case(result: CaseResult) -> list[str]:
 
 
 def _pass_rates(run: Run) -> list[str]:
-    """Shown when every case was fired more than once, as with `--repeat`."""
+    """Shown when even passing cases were fired again, as with `--repeat`. Any other case tells its own rate."""
     judged = run.with_status("pass", "flaky", "fail")
-    if not judged or any(len(result.attempts) < 2 for result in judged):
+    if not run.with_status("pass") or any(len(result.attempts) < 2 for result in judged):
         return []
     width = max(len(result.id) for result in judged)
     return ["Pass rates"] + [

@@ -47,6 +47,7 @@ def test_a_red_run():
         "  Got:      sales inquiry",
         '  Why:      Expected "cancellation", got "sales inquiry". Too unlike.',
         "  Diff:     [-a-]{+b+}",
+        "  Passed:   0 of 3 attempts",
         "  Row:      https://example.com/row",
         "",
         "Skipped: #9.",
@@ -61,10 +62,10 @@ def test_a_long_list_is_cut_and_show_has_all_of_it():
 
 
 def test_pass_rates_come_with_repeats_and_not_with_confirmation(cli, serve, tmp_path):
-    (tmp_path / "c.csv").write_text("id,input,expected\n1,Hello,Bye\n")
+    (tmp_path / "c.csv").write_text("id,input,expected\n1,Hello,Bye\n2,Hey,Hi\n")
     arguments = ["run", "--cases", "c.csv", "--webhook", serve(lambda _: "Hi").url]
     assert "  #1    0%  0 of 2  Hello" in cli(*arguments, "--repeat", 2).out
-    assert "Pass rates" not in render(run(result(1), result(2, "fail")))
+    assert "Pass rates" not in cli(*arguments).out + cli(*arguments, "--case", 1).out
 
 
 def test_a_reply_cannot_steer_the_terminal(cli, serve, tmp_path):
