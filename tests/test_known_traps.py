@@ -5,6 +5,7 @@ import json
 from urllib.parse import urlsplit
 
 import pytest
+import requests
 
 from bridge.cases.delimited import as_csv
 from testbed import build
@@ -51,8 +52,8 @@ def stream(*chunks):
 )
 def test_a_reply(run, column, cell, reply, status):
     outcome = run(as_csv([["input", "", column, ""], ["hi", "a", cell, "b"]]), reply)
-    code, requests = {"pass": (0, 1), "fail": (1, 3), "error": (3, 1)}[status]
-    assert (outcome.statuses, outcome.code, len(run.webhook.requests)) == ([status], code, requests)
+    code, sent = {"pass": (0, 1), "fail": (1, 3), "error": (3, 1)}[status]
+    assert (outcome.statuses, outcome.code, len(run.webhook.requests)) == ([status], code, sent)
 
 
 def test_a_blank_row_hides_none_of_those_below_it(run):
@@ -112,3 +113,17 @@ def test_a_webhook_that_is_gone_while_the_api_says_active_is_one_outage(run, ser
     assert (outcome.code, outcome.run["cause"]["kind"]) == (3, "outage")
     assert outcome.run["summary"].startswith("Could not run: The webhook answered 404")
     assert len(gone.requests) < 18
+
+
+def test_a_version_that_the_api_shows_but_that_did_not_run_never_passes(run, serve, n8n):
+    workflow = build.chain(build.webhook(), build.set_fields("Say", output="fine"))
+    workflow_id = n8n.publish(workflow)
+
+    def api(request):
+        body = requests.get(n8n.url + request.target, headers={"X-N8N-API-KEY": n8n.api_key}).json()
+        return body | {"activeVersion": None, "versionId": "newer"} if request.path.endswith(workflow_id) else body
+
+    keys = {"n8n": {"url": serve(api).url, "api_key": n8n.api_key}, "workflow": workflow_id}
+    outcome = run("input,expected\nhi,fine\n", "", webhook=n8n.webhook_url(workflow), **keys)
+    assert (outcome.code, outcome.statuses) == (3, ["error"])
+    assert "another version" in outcome.run["summary"]

@@ -8,10 +8,10 @@ from bridge.data import as_text, parse_json
 from bridge.errors import UsageError
 from bridge.models import Case, Check, Json, Observation
 from bridge.scoring.normalise import equals, find_field, holds, normalise, readings
-from bridge.scoring.outcome import checked, listed, quoted, shortened, unchecked
+from bridge.scoring.outcome import QUOTE_LENGTH, checked, listed, quoted, unchecked
 from bridge.scoring.patterns import matches
 from bridge.settings import Suite
-from bridge.text import word_diff
+from bridge.text import clip, word_diff
 
 DIFF_CHARACTERS = 5_000
 _TEMPLATE_MARKER = re.compile(r"\{\{ ?[\w$][^{}]{0,200}\}\}")
@@ -66,7 +66,7 @@ def _field(name: str, path: str, wanted: str, seen: Observation) -> Check:
         fields = [key for part in (seen.value, seen.envelope) if isinstance(part, dict) for key in part]
         instead = f"Its fields are {listed(fields)}." if fields else f"It is {quoted(seen.answer)}."
         return checked(name, f"The reply has no field {quoted(path)}, which should be {quoted(wanted)}. {instead}")
-    got = shortened(as_text(found[0]))
+    got = clip(as_text(found[0]), QUOTE_LENGTH)
     passed = equals(found[0], wanted)
     reason = "" if passed else f"Expected {path} {quoted(wanted)}, got {quoted(got)}."
     return Check(name=name, passed=passed, reason=reason, got=got)
@@ -76,7 +76,7 @@ def _expected(expected: str, min_score: float | None, seen: Observation, texts: 
     if seen.value is not None:
         if any(equals(value, expected) for value in _values(seen.value)):
             return checked("expected", None)
-        return checked("expected", f"No value in the answer is {quoted(expected)}. It is {shortened(seen.answer, 200)}")
+        return checked("expected", f"No value in the answer is {quoted(expected)}. It is {clip(seen.answer, 200)}")
     if min_score is not None:
         return _similarity(expected, seen.answer, min_score)
     fault = f"Expected {quoted(expected)}, got {quoted(seen.answer)}."

@@ -1,6 +1,5 @@
 """The three ways in which a check ends, and the quoting that its reason uses."""
 
-import re
 from collections.abc import Iterable
 
 from bridge.models import Check
@@ -18,14 +17,8 @@ def unchecked(name: str, reason: str) -> Check:
     return Check(name=name, passed=False, error=True, reason=reason)
 
 
-def shortened(text: str, length: int = QUOTE_LENGTH) -> str:
-    """Cut between words: secrets are masked later, and half of one would not be known."""
-    line = clip(text, length)
-    return line if line == " ".join(text.split()) else re.sub(r"[!-~]+…\Z", "…", line)
-
-
 def quoted(text: str) -> str:
-    return f'"{shortened(text)}"'
+    return f'"{clip(text, QUOTE_LENGTH)}"'
 
 
 def listed(texts: Iterable[str], most: int = 8) -> str:

@@ -8,8 +8,9 @@ from bridge.errors import UsageError
 from bridge.scoring.outcome import quoted
 
 MAX_SECONDS = 1.0
-_SPACES = r"\s\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
-_JAVASCRIPT = {"$": r"\Z", ".": r"[^\n\r\u2028\u2029]", "[^]": r"[\s\S]", r"\s": f"[{_SPACES}]", r"\S": f"[^{_SPACES}]"}
+_SPACES = r"\s\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff\s"
+"""Inside brackets. With `\\s` at both ends, a hyphen beside it makes no range."""
+_JAVASCRIPT = {"$": r"\Z", ".": r"[^\n\r\u2028\u2029]", "[^]": r"[\s\S]", r"\s": f"[{_SPACES}]"}
 _TOKEN = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|[$.]", re.DOTALL)
 
 
@@ -32,6 +33,8 @@ def _from_javascript(pattern: str) -> str:
     r"""There, `\w`, `\d` and `\b` know only ASCII but `\s` knows every space, and `$` is the very end."""
 
     def translate(token: re.Match[str]) -> str:
+        if r"\S" in re.findall(r"\\.", token[0]):
+            return f"(?u:{token[0]})"
         return _JAVASCRIPT.get(token[0]) or re.sub(r"\\.", lambda e: _SPACES if e[0] == r"\s" else e[0], token[0])
 
     return f"(?a){_TOKEN.sub(translate, pattern)}"

@@ -6,7 +6,8 @@ from bridge.data import as_text, leaves
 from bridge.errors import did_you_mean
 from bridge.models import Case, Check, ExpectedTool, Json, Observation, Record, ToolCall
 from bridge.scoring.normalise import equals, find_field, holds, name_key, normalise, readings
-from bridge.scoring.outcome import checked, listed, quoted, shortened, unchecked
+from bridge.scoring.outcome import checked, listed, quoted, unchecked
+from bridge.text import clip
 
 NO_RECORD = "Add an [n8n] table and `workflow` to the config, and set N8N_API_KEY."
 
@@ -105,9 +106,8 @@ def _expected_tool(tool: ExpectedTool, record: Record) -> Check:
     if any(_has(call.arguments, tool.arguments) for call in calls):
         return checked("expected_tools", None)
     if calls:
-        given = " and ".join(shortened(as_text(call.arguments), 150) for call in calls[:3])
-        wanted = shortened(as_text(tool.arguments), 150)
-        fault = f"The tool {quoted(tool.name)} was called with {given}, not with {wanted}."
+        given = " and ".join(clip(as_text(call.arguments), 150) for call in calls[:3])
+        fault = f"The tool {quoted(tool.name)} was called with {given}, not with {clip(as_text(tool.arguments), 150)}."
     else:
         others = listed(call.node for call in record.tool_calls)
         instead = f" The agent called {others}." if others else " No tool was."

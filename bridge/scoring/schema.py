@@ -15,8 +15,9 @@ from bridge.cases import cells
 from bridge.cases.schemas import draft_of
 from bridge.errors import UsageError
 from bridge.models import Json
-from bridge.scoring.outcome import quoted, shortened
+from bridge.scoring.outcome import quoted
 from bridge.scoring.patterns import matches
+from bridge.text import clip
 
 
 def load_schema(source: Path | dict[str, Json]) -> Json:
@@ -43,7 +44,7 @@ def violation(schema: Json, value: Json) -> str | None:
     if error is None:
         return None
     place = f" at {quoted('.'.join(map(str, error.absolute_path)))}" if error.absolute_path else ""
-    return f"The answer does not fit the schema{place}: {shortened(error.message, 200)}."
+    return f"The answer does not fit the schema{place}: {clip(error.message, 200)}."
 
 
 @lru_cache(maxsize=256)

@@ -114,14 +114,6 @@ def test_the_label_may_stand_beside_a_named_answer(score):
     assert score(cells, reply, label="kind", answer="say").status == "pass"
 
 
-@pytest.mark.parametrize("cells", [{"expected": "x"}, {"expected_say": "x"}, {"json_schema": '{"type": "array"}'}])
-def test_a_reason_never_holds_half_a_secret(score, cells):
-    secret = "sk-" + "0123456789" * 4
-    for words in range(14, 42, 3):
-        checks = score(cells, {"say": "word " * words + secret}).checks
-        assert "sk-" not in str(checks).replace(secret, "")
-
-
 def test_a_similarity_failure_shows_a_diff(score):
     (check,) = score({"expected": "We refund in 30 days", "min_score": "0.99"}, "We refund in 14 days").checks
     assert (check.score, check.diff) == (0.9, "We refund in [-30-]{+14+} days")

@@ -68,6 +68,14 @@ def test_a_forbidden_phrase_fails_the_case_on_any_one_attempt(run):
     assert 'forbidden "refund"' in outcome.run["summary"]
 
 
+@pytest.mark.parametrize("header", ["expected", "expected_say"])
+def test_a_reason_that_is_cut_short_shows_no_part_of_a_secret(run, header):
+    secret = "sk-" + "0123456789" * 20
+    outcome = run(f"input,{header}\nhi,fine\n", {"say": f"It is {secret}"}, headers={"X-Key": secret}, attempts=1)
+    assert outcome.statuses == ["fail"]
+    assert "sk-0" not in outcome.out
+
+
 def test_a_ref_in_a_schema_fetches_nothing(run, serve):
     elsewhere = serve(lambda request: {"type": "object"})
     outcome = run("input,expected\nhi,fine\n", {"a": "fine"}, json_schema={"$ref": elsewhere.url})
