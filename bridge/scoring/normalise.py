@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 
 from bridge.data import as_text, leaves, parse_json
 from bridge.models import Json
@@ -26,12 +27,15 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 """Scripts in which no space marks where a word ends."""
 
 
+@lru_cache(maxsize=16)  # an answer is read by several checks, and a suite's phrases by every row
 def normalise(text: str) -> str:
     """Text without differences of case, accent encoding, spacing and kind of quote or hyphen."""
-    if not text.isascii():
-        folded = _FANCY.sub(lambda found: _PLAIN[found[0]], unicodedata.normalize("NFD", text)).casefold()
-        text = unicodedata.normalize("NFC", re.sub("i\u0307+", "i", folded))
-    return " ".join(text.lower().split())
+    if text.isascii():
+        return " ".join(text.lower().split())
+    folded = _FANCY.sub(lambda found: _PLAIN[found[0]], unicodedata.normalize("NFD", text)).casefold()
+    if "\u0307" in folded:  # the dot that İ keeps in lower case
+        folded = re.sub("i\u0307+", "i", folded)
+    return " ".join(unicodedata.normalize("NFC", folded).split())
 
 
 def name_key(name: str) -> str:
