@@ -100,12 +100,8 @@ def adhoc_config(**keys: Any) -> Config:
     """One suite with no config file, in the current folder; named after its cases, to keep histories apart."""
     source = str(keys.get("cases"))
     stem = "sheet-" + hashlib.sha256(source.encode()).hexdigest()[:6] if "://" in source else Path(source).stem
-    name = keys.pop("name", None) or re.sub(r"[^\w-]+", "-", stem).strip("-")[:80] or "cases"
+    name = re.sub(r"[^\w-]+", "-", stem).strip("-")[:80] or "cases"
     return build_config({"suites": {name: keys}}, Path.cwd(), "The options")
-
-
-def adhoc_suite(**keys: Any) -> Suite:
-    return adhoc_config(**keys).suite()
 
 
 def read_env(folder: Path) -> dict[str, str]:

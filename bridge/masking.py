@@ -38,15 +38,29 @@ def _in_json(secret: str) -> list[str]:
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
+    """Also masks what is left of a secret where the text was shortened with an ellipsis."""
     for secret in secrets:
         text = text.replace(secret, MASK)
+        if "…" in text:
+            text = _mask_before_cuts(text, secret, MASK)
+            text = _mask_before_cuts(text[::-1], secret[::-1], MASK[::-1])[::-1]
     return text
+
+
+def _mask_before_cuts(text: str, secret: str, cover: str) -> str:
+    if secret[:SHORTEST_SECRET] not in text:
+        return text
+    *pieces, last = text.split("…")
+    for place, piece in enumerate(piece.removesuffix(" ") for piece in pieces):
+        if left := next((n for n in range(len(secret), SHORTEST_SECRET - 1, -1) if piece.endswith(secret[:n])), 0):
+            pieces[place] = piece[:-left] + cover
+    return "…".join([*pieces, last])
 
 
 def masked(model: M, secrets: Collection[str]) -> M:
     """The model itself when it holds no secret, as is usual; else a masked copy."""
     text = model.model_dump_json(round_trip=True) if secrets else ""
-    if any(secret in text for secret in secrets):
+    if mask(text, secrets) != text:
         return model.model_validate(mask_data(model.model_dump(round_trip=True), secrets))
     return model
 

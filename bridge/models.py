@@ -1,5 +1,6 @@
 """The values that the parts exchange. A run's JSON is these models, so fields are added and never renamed."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
 
@@ -87,6 +88,14 @@ class Case(Model):
             return self.input
         named = {**(self.input if isinstance(self.input, dict) else {}), **self.fields}
         return "; ".join(f"{name}: {value}" for name, value in named.items())
+
+
+def conversations(cases: Iterable[Case]) -> list[list[Case]]:
+    """The rows that share a session, in order. A row that stands alone is a conversation of one turn."""
+    grouped: dict[str | int, list[Case]] = {}
+    for index, case in enumerate(cases):
+        grouped.setdefault(case.conversation or index, []).append(case)
+    return list(grouped.values())
 
 
 class CaseSet(Model):

@@ -25,6 +25,8 @@ PUBLIC_SETTINGS = (
     *("timeSavedPerExecution", "availableInMCP"),
 )
 """Every supported version takes these. The editor writes more, which some versions of the API refuse."""
+_EDITOR_ONLY = ("color", "issues", "createdAt", "updatedAt")
+"""Keys of a node that change nothing in a run, and that the API refuses."""
 
 
 class N8nError(OutageError):
@@ -125,6 +127,7 @@ class N8n:
 
     def _write(self, method: str, path: str, workflow: Workflow, params: dict[str, Any] | None) -> Workflow:
         body = {"settings": {}} | {key: workflow[key] for key in WRITABLE if workflow.get(key) is not None}
+        body["nodes"] = [{key: node[key] for key in node if key not in _EDITOR_ONLY} for node in workflow["nodes"]]
         if method == "POST":
             body.pop("description", None)
         saved: Workflow

@@ -21,7 +21,7 @@ def announce(suite: Suite, run: Run, slack: bool = True) -> None:
         try:
             write_back(suite, run)
         except Exception as error:
-            undelivered(run, explained(error), suite.secrets)
+            undelivered(run, BridgeError(f"The Sheet was not updated. {explained(error)}"), suite.secrets)
     if slack:
         try:
             post_run(suite.slack, run)

@@ -10,10 +10,10 @@ from bridge.history.coverage import Coverage, Reach, save_coverage
 from bridge.history.entries import key_of
 from bridge.history.store import History, open_history
 from bridge.jobs.coverage_mutants import estimate, hunt, plan
-from bridge.jobs.coverage_trial import Trial, conversations
+from bridge.jobs.coverage_trial import Trial
 from bridge.jobs.firing import Progress
 from bridge.masking import mask, spellings
-from bridge.models import Case, Run
+from bridge.models import Case, Run, conversations
 from bridge.routes.opening import open_route
 from bridge.routes.source import fetch_bundle, workflow_id
 from bridge.scoring.judge import Judge

@@ -6,9 +6,9 @@ from statistics import fmean
 
 from bridge.errors import BridgeError, UsageError
 from bridge.history.coverage import Coverage, Instruction, PromptText
-from bridge.jobs.coverage_trial import EVIDENCE, Conversation, Search, Trial, conversations
+from bridge.jobs.coverage_trial import EVIDENCE, Conversation, Search, Trial
 from bridge.jobs.firing import Progress
-from bridge.models import Bundle, Case, Run
+from bridge.models import Bundle, Case, Run, conversations
 from bridge.routes.opening import open_route
 from bridge.scoring.likelihood import Likelihood
 from bridge.scoring.reach import records_of, running_parts

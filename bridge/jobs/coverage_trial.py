@@ -14,7 +14,6 @@ from bridge.settings import Suite
 from bridge.text import counted
 
 Conversation = list[Case]
-"""A row that stands alone is a conversation of one turn."""
 
 EVIDENCE = (5, 8, 11)
 """A catch takes this many failures without the instruction, and as many passes with it, by how often the row passed
@@ -29,13 +28,6 @@ class Search:
     passed: set[str] = field(default_factory=set)
     wavered: set[str] = field(default_factory=set)
     """Rows that failed on it, but not steadily."""
-
-
-def conversations(cases: Sequence[Case]) -> list[Conversation]:
-    grouped: dict[str | int, Conversation] = {}
-    for index, case in enumerate(cases):
-        grouped.setdefault(case.conversation or index, []).append(case)
-    return list(grouped.values())
 
 
 @dataclass

@@ -18,7 +18,7 @@ from bridge.jobs.deploy_journal import unfinished
 from bridge.jobs.firing import Progress, fire_cases
 from bridge.jobs.locks import BusyError, suite_lock
 from bridge.jobs.selection import select_cases
-from bridge.masking import masked, spellings
+from bridge.masking import mask, masked, spellings
 from bridge.models import Bundle, Case, CaseResult, CaseSet, RouteName, Run, RunKind
 from bridge.reports.summary import summarise
 from bridge.routes.opening import BLIND_WARNING, open_route
@@ -180,14 +180,17 @@ def _finish(suite: Suite, run: Run, history: History | None, secrets: Collection
     run = masked(run, secrets)
     run.cases, run.workflow = [masked(result, secrets) for result in results], workflow
     run.summary = summarise(run)
-    try:
-        if history:
+    if history:
+        try:
             explain(history, run)
-            run.summary = summarise(run)
+        except Exception as error:
+            run.notes.append(mask(f"The run could not be compared with earlier ones. {explained(error)}", secrets))
+        run.summary = summarise(run)
+        try:
             history.save(run)
             history.prune(suite.name, suite.history.keep_days)
-    except Exception as error:
-        undelivered(run, explained(error), secrets)
+        except Exception as error:
+            undelivered(run, explained(error), secrets)
     if run.undelivered:
         run.exit_code = run.exit_code or 3
     return run

@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError
 from bridge.clients.n8n import N8n
 from bridge.data import as_text, dig
 from bridge.errors import OutageError, UnsafeError
-from bridge.models import MARKER_HEADER, SESSION_PREFIX, Bundle, Case, Model, Record
+from bridge.models import MARKER_HEADER, SESSION_PREFIX, Bundle, Case, Model, Record, conversations
 from bridge.routes.record import SAVE_SETTING
 from bridge.routes.rehearsal import open_rehearsal
 from bridge.routes.request import new_marker
@@ -138,11 +138,8 @@ def _prove(suite: Suite, client: N8n, bundle: Bundle, guarded: list[Write], case
     proof = _hash([fingerprint(bundle), suite.model_dump(mode="json", include=_SHAPING), sorted(suite.headers)])
     memory = _recall(suite)
     proven = set(memory.proven if memory.proof == proof else ())
-    conversations: dict[str | int, list[Case]] = {}
-    for index, case in enumerate(cases):
-        if not case.skip and not case.problem:
-            conversations.setdefault(case.conversation or index, []).append(case)
-    by_hash = {_hash([[turn.input, turn.fields] for turn in turns]): turns for turns in conversations.values()}
+    talks = conversations(case for case in cases if not case.skip and not case.problem)
+    by_hash = {_hash([[turn.input, turn.fields] for turn in turns]): turns for turns in talks}
     if not (unproven := {key: turns for key, turns in by_hash.items() if key not in proven}):
         return
     with open_rehearsal(suite, client, bundle) as route:

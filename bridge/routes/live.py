@@ -4,16 +4,17 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from bridge.clients.n8n import N8n, N8nError
+from bridge.clients.n8n import N8n
 from bridge.errors import OutageError, UnsafeError
 from bridge.models import Bundle, Case, Observation
 from bridge.routes import guards
 from bridge.routes.answer import ACKNOWLEDGED, with_record
-from bridge.routes.executions import Finder
-from bridge.routes.record import SAVE_SETTING, read_record
-from bridge.routes.request import Endpoint, call, endpoint_for, has_url, new_marker
+from bridge.routes.record import SAVE_SETTING
+from bridge.routes.request import endpoint_for, has_url, new_marker
 from bridge.routes.route import Route
+from bridge.routes.watched import Watched
 from bridge.settings import Suite
+from bridge.workflow.graph import node_names
 from bridge.workflow.triggers import choose_trigger, listens_at
 from bridge.workflow.writes import check_names, suite_writes
 
@@ -34,11 +35,10 @@ def open_live(suite: Suite, client: N8n, bundle: Bundle, cases: list[Case]) -> R
     notes = check_names(suite, bundle)
     guards.consent(suite, client, bundle, trigger["name"], writes, cases)
     _settle(bundle)
-    names = {write.node for write in writes}
-    watched = _Watched(suite, client, bundle, endpoint, Finder(client, bundle.main["id"]), names)
+    live = _Live(suite, bundle, Watched(suite, client, bundle.main["id"], endpoint, {write.node for write in writes}))
     if real := [write.name for write in writes if not write.among(suite.guarded)]:
         notes.append(f"These nodes may really write, so no case was fired twice: {', '.join(real)}.")
-    return Route("live", watched.fire, bundle, repeatable=not real, complete=watched.complete, notes=notes)
+    return Route("live", live.fire, bundle, repeatable=not real, complete=live.complete, notes=notes)
 
 
 def _settle(bundle: Bundle) -> None:
@@ -48,45 +48,30 @@ def _settle(bundle: Bundle) -> None:
 
 
 @dataclass
-class _Watched:
+class _Live:
     suite: Suite
-    client: N8n
     bundle: Bundle
-    endpoint: Endpoint
-    finder: Finder
-    writes: set[str]
+    webhook: Watched
 
     def fire(self, case: Case, session: str) -> Observation:
-        marker = new_marker()
-        sought = session if self.endpoint.chat else marker
-        self.finder.expect(sought)
-        observation = call(self.suite, self.endpoint, case, session, marker)
-        if observation.marker is None:
-            self.finder.forget(sought)
+        observation = self.webhook.call(case, session, new_marker())
         # The case keeps its place among those in flight while the workflow is still at work, or a guard may be open.
         held = self.suite.guarded or observation.error == ACKNOWLEDGED
         return self.complete(case, observation) if held else observation
 
     def complete(self, case: Case, observation: Observation) -> Observation:
-        marker, observation.marker = observation.marker, None
-        if marker is None:
+        if observation.marker is None:
             return observation
-        asked = time.monotonic()
-        try:
-            execution = self.finder.wait(marker, max(0, self.suite.timeout - observation.seconds))
-            record = read_record(self.client, execution, self.writes) if execution else None
-        except N8nError as error:
-            raise OutageError(f"The executions can't be checked. {error}") from None
+        record = self.webhook.record(observation)
         guards.watch(self.suite, self.bundle, record)
         if not record:
             return self._unrecorded(observation)
+        record.nodes += node_names(self.bundle)  # a sub-workflow that was not called is in no execution
         if record.version_id and record.version_id != self.bundle.main.get("versionId", record.version_id):
             raise OutageError(
                 f"Execution {record.execution_id} ran another version of the workflow than the one that n8n showed as "
                 "published when the run began. Run again; if it stays so, unpublish and publish the workflow."
             )
-        if observation.error == ACKNOWLEDGED:
-            observation.seconds += min(time.monotonic() - asked, sum(s.seconds for s in record.steps if not s.workflow))
         return with_record(self.suite, observation, record, case)
 
     def _unrecorded(self, observation: Observation) -> Observation:

@@ -36,7 +36,8 @@ def open_route(
         return
     from bridge.routes.live import open_live
     from bridge.routes.pinned import CannotPin, open_pinned
-    from bridge.routes.rehearsal import open_rehearsal, sweep
+    from bridge.routes.rehearsal import open_rehearsal
+    from bridge.routes.throwaway import sweep
 
     client = connect(suite)
     if not candidate:

@@ -22,7 +22,7 @@ from bridge.routes.route import Route
 from bridge.routes.stubbed import explain_empty
 from bridge.settings import Suite
 from bridge.workflow.fingerprint import fingerprint
-from bridge.workflow.graph import is_expression, kind, members, nodes_by_name, reachable
+from bridge.workflow.graph import is_expression, kind, members, node_names, nodes_by_name, reachable
 from bridge.workflow.pins import Pins, plan_pins
 from bridge.workflow.rehearsal import response_mode
 from bridge.workflow.triggers import choose_trigger
@@ -164,7 +164,7 @@ class _Pinned:
         """A row that asks about a node behind a pinned call has neither passed nor failed."""
         asked = {*case.reaches, *case.avoids, *case.sent, *case.forbidden_tools, *(t.name for t in case.expected_tools)}
         hidden = [name for name in sorted(self.pins.hidden) if name.casefold() in map(str.casefold, asked)]
-        record.nodes += hidden
+        record.nodes += node_names(self.bundle)
         record.gaps += [f'"{name}" is in a sub-workflow that only a rehearsal runs. {_REHEARSE}' for name in hidden]
 
     def _test(self, item: Json) -> tuple[mcp.Tested, float]:

@@ -9,18 +9,17 @@ from datetime import UTC, datetime
 from pydantic import SecretStr
 
 from bridge.clients.http import TransportError, send
-from bridge.clients.n8n import N8n, N8nError
+from bridge.clients.n8n import N8n
 from bridge.errors import OutageError
 from bridge.masking import spellings
 from bridge.models import Bundle, Case, Node, Observation
 from bridge.routes.answer import ACKNOWLEDGED, with_record
-from bridge.routes.executions import Finder
 from bridge.routes.items import trigger_item
-from bridge.routes.record import read_record
-from bridge.routes.request import Endpoint, call, new_marker
+from bridge.routes.request import Endpoint, new_marker
 from bridge.routes.route import Route
 from bridge.routes.stubbed import explain_empty, restore
 from bridge.routes.throwaway import KEY_HEADER, LIFETIME, Throwaway, staged, sweep
+from bridge.routes.watched import Watched
 from bridge.settings import Suite
 from bridge.workflow.graph import members
 from bridge.workflow.rehearsal import Blueprint, blueprint
@@ -28,8 +27,6 @@ from bridge.workflow.secrets import inline_secrets
 from bridge.workflow.stubs import PROBE
 from bridge.workflow.triggers import choose_trigger
 from bridge.workflow.writes import check_names, qualified, roles, title
-
-__all__ = ["open_rehearsal", "sweep"]
 
 READY_SECONDS = 60
 
@@ -46,10 +43,11 @@ def open_rehearsal(suite: Suite, client: N8n, bundle: Bundle) -> Iterator[Route]
         )
     sweep(suite, client)
     with staged(suite, client, plan, trigger, notes) as made:
-        finder = Finder(client, made.workflow_id)
+        key = {KEY_HEADER: SecretStr(made.key)}
+        caller = suite.model_copy(update={"body": {}, "session_field": "", "basic_auth": None, "headers": key})
         endpoint = Endpoint(_entry_url(suite, client, made))
-        secrets = spellings(inline_secrets(bundle))
-        stage = _Stage(suite, client, bundle, trigger, made, endpoint, finder, _watched(bundle, plan), secrets)
+        entry = Watched(caller, client, made.workflow_id, endpoint, _watched(bundle, plan))
+        stage = _Stage(suite, bundle, trigger, made, entry, spellings(inline_secrets(bundle)))
         yield Route("rehearsal", stage.fire, bundle, complete=stage.complete, notes=notes)
 
 
@@ -85,47 +83,25 @@ def _entry_url(suite: Suite, client: N8n, made: Throwaway) -> str:
 @dataclass
 class _Stage:
     suite: Suite
-    client: N8n
     bundle: Bundle
     trigger: Node
     made: Throwaway
-    endpoint: Endpoint
-    finder: Finder
-    watched: set[str]
+    entry: Watched
     secrets: tuple[str, ...]
-
-    def __post_init__(self) -> None:
-        key = {KEY_HEADER: SecretStr(self.made.key)}
-        self.caller = self.suite.model_copy(
-            update={"body": {}, "session_field": "", "basic_auth": None, "headers": key}
-        )
 
     def fire(self, case: Case, session: str) -> Observation:
         if datetime.now(UTC) > self.made.ends:
             raise OutageError(f"A rehearsal ends after {LIFETIME.seconds // 3600} hours. Run fewer cases at once.")
         marker = new_marker()
         sent = {"items": [trigger_item(self.suite, self.trigger, case, session, marker)], "session": session}
-        self.finder.expect(marker)
-        observation = call(
-            self.caller, self.endpoint, case.model_copy(update={"input": sent, "fields": {}}), session, marker
-        )
-        if observation.marker is None:
-            self.finder.forget(marker)
+        observation = self.entry.call(case.model_copy(update={"input": sent, "fields": {}}), session, marker)
         return self.complete(case, observation) if observation.error == ACKNOWLEDGED else observation
 
     def complete(self, case: Case, observation: Observation) -> Observation:
-        marker, observation.marker = observation.marker, None
-        if marker is None:
+        if observation.marker is None:
             return observation
-        try:
-            execution = self.finder.wait(marker, max(0, self.suite.timeout - observation.seconds))
-            record = execution and read_record(self.client, execution, self.watched)
-        except N8nError as error:
-            raise OutageError(f"The rehearsal's executions can't be read. {error}") from None
-        if not record:
+        if not (record := self.entry.record(observation)):
             observation.error = "n8n saved no record of the rehearsal's execution. Check EXECUTIONS_DATA_PRUNE."
             return observation
         restore(record, self.bundle, self.made.titles, self.secrets)
-        if observation.error == ACKNOWLEDGED:
-            observation.seconds = max(observation.seconds, sum(s.seconds for s in record.steps if not s.workflow))
         return explain_empty(with_record(self.suite, observation, record, case))

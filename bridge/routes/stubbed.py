@@ -8,7 +8,7 @@ from bridge.data import dig, parse_json
 from bridge.masking import MASK, is_secret_name, mask, mask_data
 from bridge.models import Bundle, Json, Observation, Record
 from bridge.routes.answer import EMPTY
-from bridge.workflow.graph import members, nodes_by_name
+from bridge.workflow.graph import node_names
 from bridge.workflow.secret_patterns import find_secrets
 from bridge.workflow.stubs import ENTRY, NODE, PARAMETERS, PROBE, TOOL_STUB
 
@@ -33,7 +33,7 @@ def restore(record: Record, bundle: Bundle, titles: Mapping[str, str], secrets: 
         for step in record.steps
         if step.workflow not in tool_stubs and step.node != ENTRY and not step.node.startswith(PROBE)
     ]
-    record.nodes = [name for workflow in members(bundle).values() for name in nodes_by_name(workflow)]
+    record.nodes = node_names(bundle)
     record.error = record.error and mask(record.error.replace(PROBE, ""), secrets)
     record.url, record.version_id = None, bundle.main.get("versionId")
 

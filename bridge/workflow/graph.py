@@ -134,3 +134,7 @@ def members(bundle: Bundle) -> dict[str | None, Workflow]:
     """The bundle's workflows by key: None for the main one, and each sub-workflow's id."""
     own_id = bundle.main.get("id")
     return {None: bundle.main, **{key: sub for key, sub in bundle.subs.items() if key != own_id}}
+
+
+def node_names(bundle: Bundle) -> list[str]:
+    return [name for workflow in members(bundle).values() for name in nodes_by_name(workflow)]

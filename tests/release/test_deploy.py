@@ -42,6 +42,7 @@ def test_what_the_api_or_the_editor_wrote_deploys_again(any_project, tmp_path):
 
     raw = project.n8n.client.workflow(project.id)
     raw["settings"] = {"executionOrder": "v1", "binaryMode": "separate", "timeSavedMode": "fixed"}
+    raw["nodes"][1]["color"] = "#ff0000"
     (tmp_path / "cli.json").write_text(json.dumps([raw]).replace("polite one", "polite two"))
     shipped = project.cli("deploy", "shop", "--file", "cli.json", "--accept-untested")
     assert shipped.code == 0, shipped.out

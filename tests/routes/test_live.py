@@ -165,6 +165,13 @@ def test_the_record_shows_prompts_tokens_tools_and_sub_workflows(any_n8n, serve,
     assert record["version_id"] == any_n8n.client.workflow(workflow["id"])["versionId"]
 
 
+def test_a_row_may_avoid_a_node_of_a_sub_workflow_that_was_not_called(n8n, run):
+    sub = n8n.publish(build.chain(build.sub_trigger(), build.set_fields("Escalate", output="up")))
+    workflow = build.chain(build.webhook(), build.if_true("Angry", "false"), build.call_workflow("Call", sub))
+    build.connect(workflow, "Angry", build.set_fields("Say", output=ECHO), output=1)
+    assert run(n8n, workflow, "input,avoids\nhello,Escalate\n").statuses == ["pass"]
+
+
 def test_100_cases_each_get_their_own_record_among_other_traffic(n8n, run):
     workflow = build.chain(build.webhook(responseMode=None), build.set_fields("Say", output=ECHO))
     workflow["id"] = n8n.publish(workflow)

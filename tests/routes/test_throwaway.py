@@ -12,7 +12,8 @@ from bridge.clients.n8n import N8n, N8nError
 from bridge.errors import OutageError
 from bridge.models import Bundle, Case
 from bridge.routes import throwaway
-from bridge.routes.rehearsal import open_rehearsal, sweep
+from bridge.routes.rehearsal import open_rehearsal
+from bridge.routes.throwaway import sweep
 from bridge.settings import Suite
 from testbed.build import chain, set_fields, webhook
 from testbed.n8n import wait_for
