@@ -70,7 +70,7 @@ class Baseline:
         told[1:] = [text[0].lower() + text[1:] for text in told[1:]]
         more = f"; and {len(found) - MOST_CHANGES} more" if len(found) > MOST_CHANGES else ""
         diffs = [f"{change.node or 'Settings'}: {change.diff}" for change in found if change.diff]
-        return Finding("workflow", f"{'; '.join(told)}{more} ({when}).", "\n".join(diffs) or None)
+        return Finding("workflow", f"{'; '.join(told)}{more} ({when}).", lambda: "\n".join(diffs))
 
     def _parting(self, pairs: list[tuple[CaseResult, CaseResult]]) -> Finding | None:
         if not (self._then.fingerprint and self._now.fingerprint):

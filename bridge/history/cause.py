@@ -129,5 +129,5 @@ def _cause(kind: CauseKind, group: list[Found]) -> Cause:
     sentences = [text.replace(CASES, numbered(cases, 5)) for text, cases in ids.items()]
     if len(sentences) > MOST_SENTENCES:
         sentences[MOST_SENTENCES:] = [f"And {counted(len(sentences) - MOST_SENTENCES, 'more change')}."]
-    diff = next((finding.diff[:DIFF_CHARS] for finding, _ in group if finding.diff), None)
+    diff = next((finding.diff()[:DIFF_CHARS] for finding, _ in group if finding.diff), None) or None
     return Cause(kind=kind, detail=" ".join(sentences), diff=diff)

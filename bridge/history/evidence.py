@@ -1,6 +1,7 @@
 """Where two executions of one case part ways: in the data that the model was given, or in the model's answer."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from bridge.data import as_text, leaves
@@ -16,7 +17,8 @@ CASES = "\0"
 class Finding(NamedTuple):
     kind: CauseKind
     text: str
-    diff: str | None = None
+    diff: Callable[[], str] | None = None
+    """Worked out on demand, since only one is shown of the many that a large red run finds."""
     aside: bool = False
     """True, but not why the cases failed."""
 
@@ -74,7 +76,7 @@ def _drift(before: ModelCall, after: ModelCall) -> Finding:
     if before.model != after.model:
         return Finding("data", f'For {CASES}, "{after.node}" asked for {after.model} in place of {before.model}.')
     text = f'The model{named} drifted: "{after.caller or after.node}" sent it the same prompt for {CASES}'
-    diff = word_diff(before.output, after.output) if before.output != after.output else None
+    diff = partial(word_diff, before.output, after.output) if before.output != after.output else None
     return Finding("drift", f"{text} and got a different answer.", diff)
 
 
@@ -88,7 +90,7 @@ def _other_prompt(
     if edited and not node:
         return None
     node = node or next(_differing(old, new, upstream, noise), None)
-    diff = word_diff(noise.quieten(*prompts), after.prompt)
+    diff = partial(word_diff, noise.quieten(*prompts), after.prompt)
     asker = after.caller or after.node
     if node:
         return Finding("data", f'The output of "{node}" changed, so "{asker}" sent another prompt for {CASES}.', diff)
@@ -113,7 +115,7 @@ def _changed_tool(old: Record, new: Record, noise: Noise, edited: Collection[str
         outputs = as_text(before.output), as_text(after.output)
         if not edited and noise.same(_request(before), _request(after)) and not noise.same(*outputs):
             text = f'The tool "{after.node}" gave other data for the same arguments, so the prompt for {CASES} differs.'
-            return Finding("data", text, word_diff(noise.quieten(*outputs), outputs[1]))
+            return Finding("data", text, partial(word_diff, noise.quieten(*outputs), outputs[1]))
     return None
 
 
@@ -150,6 +152,6 @@ def _changed_values(old: Json, new: Json, noise: Noise) -> Iterator[tuple[str, s
             yield pair
 
 
-def _diff(old: Record, new: Record, node: str) -> str:
+def _diff(old: Record, new: Record, node: str) -> Callable[[], str]:
     before, after = (next(step.output for step in each.steps if step.node == node) for each in (old, new))
-    return word_diff(as_text(before), as_text(after))
+    return partial(word_diff, as_text(before), as_text(after))

@@ -61,6 +61,7 @@ def test_with_no_history_nothing_is_created(cli, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_show_repeats_what_run_gave(cli, serve, tmp_path):
     (tmp_path / "c.csv").write_text("input,expected\nHello,Bye\nHey,Hi\n")
 

@@ -48,6 +48,7 @@ def test_it_ends_with_the_tables_of_a_new_database(state, tmp_path):
     assert tables(state) == tables(tmp_path / "new")
 
 
+@pytest.mark.slow
 def test_the_next_run_carries_on_from_it(state, cli):
     with open_history(state) as history:
         explain(history, today := run(result(7, "fail", expected="churn"), result(8), day=3))

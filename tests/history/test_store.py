@@ -71,6 +71,7 @@ SPOILERS = {
 
 
 @pytest.mark.parametrize("message", SPOILERS)
+@pytest.mark.slow
 def test_a_newer_or_damaged_database_is_said_and_left_alone(cli, project, database, message):
     project()
     cli("run")
@@ -107,6 +108,7 @@ def test_a_locked_database_is_said(cli, history, database, monkeypatch):
         assert "Close the program" in cli("history").err
 
 
+@pytest.mark.slow
 def test_retention_deletes_only_this_suites_old_runs(cli, project, history, database):
     history.save(run(result(1), started=days_ago(31), workflow=bundle("Only the old run has this")))
     history.save(run(result(1), started=days_ago(32), workflow=bundle()))
@@ -131,6 +133,7 @@ def test_deleted_runs_give_their_space_back(history, database):
     assert database.stat().st_size < 100_000
 
 
+@pytest.mark.slow
 def test_several_connections_can_create_and_fill_one_file(database):
     def save(number):
         with open_history(database.parent) as opened:
