@@ -38,6 +38,10 @@ def pass_count(result: CaseResult) -> str:
     return f"{sum(attempt.status == 'pass' for attempt in result.attempts)} of {len(result.attempts)}"
 
 
+def check_name(name: str) -> str:
+    return "same intent" if name == "judge" else name.removeprefix("criterion:")
+
+
 def expectation(case: Case) -> str:
     return "; ".join(filter(None, [case.expected, *demands(case)]))
 

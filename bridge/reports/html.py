@@ -35,7 +35,7 @@ def render(runs: Sequence[tuple[Run, Past]]) -> str:
         lstrip_blocks=True,
     )
     environment.globals |= {"facts": facts, "charts": charts, "words": words, "limits": LIMITS}
-    helpers = (clip, counted, _cut, _pretty, _marked, _sides, _check_name)
+    helpers = (clip, counted, _cut, _pretty, _marked, _sides, _glimpse, facts.check_name)
     environment.filters |= {helper.__name__.lstrip("_"): helper for helper in helpers}
     environment.tests["web"] = lambda url: bool(url) and url.startswith(("https://", "http://"))
     ordered = sorted(runs, key=lambda pair: ("red", "error", "green").index(pair[0].status))
@@ -68,5 +68,10 @@ def _sides(result: CaseResult) -> tuple[list[DiffPart], list[DiffPart], str]:
     return [part for part in parts if part[0] != "added"], [part for part in parts if part[0] != "removed"], whole
 
 
-def _check_name(name: str) -> str:
-    return "same intent" if name == "judge" else name.removeprefix("criterion:")
+def _glimpse(output: list[Json]) -> str:
+    """The start of a node's output, past the headers that a request begins with."""
+    shown = [
+        item.get("body") or item.get("query") if isinstance(item, dict) and "headers" in item else item
+        for item in output
+    ]
+    return clip(_pretty(shown if all(shown) else output), 160)

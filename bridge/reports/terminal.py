@@ -70,6 +70,6 @@ def _closing(run: Run) -> list[str]:
     if skipped := run.with_status("skipped"):
         lines.append(f"Skipped: {numbered([result.id for result in skipped])}.")
     if run.judge and len(run.judge.averages) > 1:
-        scores = (f"{name.removeprefix('criterion:')} {score:.2f}" for name, score in run.judge.averages.items())
+        scores = (f"{facts.check_name(name)} {score:.2f}" for name, score in run.judge.averages.items())
         lines.append(f"Judge averages: {', '.join(scores)}.")
     return lines + facts.remarks(run)

@@ -70,7 +70,7 @@ def visit(browser, cli, tmp_path):
 
 def mornings(days=40):
     def morning(day, status, **fields):
-        seen = record("Classify it", "a label", 100 + day, Lookup={"plan": "team"})
+        seen = record("Classify it", "a label", 100 + day, Lookup={"headers": {"a": "b"}, "body": "team"})
         first = result(1, input="Price?", expected="sales inquiry", record=seen)
         last = result(7, status, expected="cancel the plan", got="renew the plan", record=seen)
         last.checks.append(Check(name="criterion:tone", passed=True, score=0.9, judged=True, reason="Polite."))
@@ -122,7 +122,8 @@ def test_a_red_morning(visit):
     assert texts(failure, ".path summary b") == ["Lookup", "Classify"]
     assert not failure.locator(".path pre").first.is_visible()
     failure.locator(".path summary").first.click()
-    assert texts(failure, ".path pre")[0] == '{ "plan": "team" }'
+    assert texts(failure, ".path code")[0] == "team"
+    assert texts(failure, ".path pre")[0] == '{ "headers": { "a": "b" }, "body": "team" }'
 
     assert texts(page, "figcaption") == ["Pass rate 33%", "Tokens per case 140", "Median latency 1.0 s"]
     assert page.locator("figure circle").count() == 3 * 30

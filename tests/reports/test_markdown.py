@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -35,6 +36,7 @@ def test_text_stays_text():
 
 
 @given(st.text("|`\\\n a", max_size=10))
+@pytest.mark.slow
 def test_no_text_adds_a_row_or_a_cell(text):
     rows = render([hostile_run(text)]).partition("|---|---|---|---|---|\n")[2].partition("\n\n")[0].split("\n")
     assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [6, 6, 6]

@@ -94,6 +94,7 @@ def test_new_old_recovered_jumps_and_edits():
 
 @pytest.mark.parametrize("settings", [hook, bot])
 @pytest.mark.parametrize("count", [18, 1000])
+@pytest.mark.slow
 def test_many_long_failures_make_a_short_message(slack, settings, count):
     long = "<&>" * 700
     failures = [result(n, "fail", input=long, expected=long, got=f"x{long}", link=ROW) for n in range(count)]
@@ -106,6 +107,7 @@ def test_many_long_failures_make_a_short_message(slack, settings, count):
 
 
 @given(st.text("<>&@!*`\n 😀a", max_size=12), st.sampled_from([1, 40, 900]), st.booleans())
+@pytest.mark.slow
 def test_any_text_anywhere_fits_and_pings_nobody(piece, times, threaded):
     for message in messages(hostile_run(piece * times), threaded=threaded):
         assert objection(message) is None
@@ -176,6 +178,7 @@ def test_checking_posts_nothing(slack):
 
 
 @pytest.mark.parametrize(("expected", "code"), [("Hi", 3), ("Bye", 1)])
+@pytest.mark.slow
 def test_a_slack_failure_turns_only_a_green_exit_into_3(cli, config, serve, slack, tmp_path, expected, code):
     (tmp_path / "c.csv").write_text(f"input,expected\nHello,{expected}\n")
     suite = {"cases": "c.csv", "webhook": serve(lambda _: "Hi").url, "slack": {"webhook_url": slack.webhook_url}}

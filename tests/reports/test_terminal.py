@@ -61,6 +61,7 @@ def test_a_long_list_is_cut_and_show_has_all_of_it():
     assert render(made, every_case=True).count("Input:") == 60
 
 
+@pytest.mark.slow
 def test_pass_rates_come_with_repeats_and_not_with_confirmation(cli, serve, tmp_path):
     (tmp_path / "c.csv").write_text("id,input,expected\n1,Hello,Bye\n2,Hey,Hi\n")
     arguments = ["run", "--cases", "c.csv", "--webhook", serve(lambda _: "Hi").url]
