@@ -49,13 +49,14 @@ def is_listening(suite: Suite, endpoint: Endpoint) -> bool:
     except TransportError as error:
         raise OutageError(f"{error} Check `webhook`, and that n8n is running.") from None
     methods = [word.strip() for word in reply.headers.get("Access-Control-Allow-Methods", "").split(",")]
-    said = str(dig(reply.json(), "message"))
-    if "not registered for" in said or (reply.status == 404 and methods[1:] and endpoint.method not in methods):
-        raise UsageError(f"The webhook does not take {endpoint.method}. Set `method` to that of the Webhook node.")
-    if reply.status == 404 or "not registered" in said:
+    # n8n lists OPTIONS and then the path's methods, and answers 500 when the one that was asked for is not there.
+    is_n8n = methods[0] == "OPTIONS"
+    if is_n8n and not reply.ok and methods[1:] and endpoint.method not in methods:
+        raise UsageError(f'The webhook does not take {endpoint.method}. Set method = "{methods[-1]}".')
+    if reply.status == 404 or (is_n8n and not reply.ok and not methods[1:]):
         raise OutageError("Nothing listens at the webhook's address. Publish the workflow, and check its URL.")
     if 300 <= reply.status < 400:
         raise UsageError("The webhook's address redirects, and that is not followed. Set `webhook` to the final one.")
     if reply.status >= 500 and reply.status != 501:
         raise OutageError(f"{host_of(endpoint.url)} answered {reply.status}. Check that n8n is running.")
-    return reply.status == 204 and methods[0] == "OPTIONS"
+    return is_n8n and reply.status == 204

@@ -18,7 +18,9 @@ _JSON = r"""(?:\$json|\.json|\[['"]json['"]\])(?!\w)"""
 _NAMED = r"""(?:\$\(|\$node\[)\s*(?P<quote>['"`])(?P<node>[^\n]{1,200}?)(?P=quote)\s*[)\]]"""
 _ITEM = r"(?:\??\.(?:item|first\(\)|last\(\)|all\(\)\[0\]))?\??"
 _READ = re.compile(rf"(?:{_NAMED}{_ITEM})?{_JSON}{_PATH}")
-_ASSIGNED = re.compile(r"(?:const|let|var)\s+(?:(?P<name>\w+)|\{(?P<names>[^{}]*)\})\s*=\s*[\w$.()\[\]]*$")
+_ASSIGNED = re.compile(r"(?:const|let|var)\s+(?:(?P<name>\w+)|\{(?P<keys>[^{}]*)\})\s*=\s*[\w$.()\[\]]*$")
+"""What stands before a read in code: `const body =` or `const { message } =`."""
+_USE = re.compile(rf"(?<![\w.$])(?P<name>\w+){_PATH}")
 _FILTERS = ("if", "switch", "filter", "noOp", "wait", "limit", "respondToWebhook")
 """Nodes that pass their items on as they are."""
 _SESSION = re.compile(r"(?i)(session|conversation|thread|chat)[_-]?(id|key)|session")
@@ -75,12 +77,18 @@ def _paths_read(workflow: Workflow, trigger_name: str) -> list[FieldPath]:
     found = []
     for name in (name for name in nodes if name in running):
         for text in _texts(nodes[name]):
+            variables: dict[str, FieldPath] = {}
             for read in _READ.finditer(text):
                 path = _steps(read)
                 # A later node that reads `body` most likely has the webhook's item, passed on with fields added.
                 own = name in near or (is_webhook and path[:1] == ("body",))
                 if read["node"] == trigger_name or (read["node"] is None and own):
-                    found += [path, *(path + more for more in _through_a_variable(text, read.start()))]
+                    found.append(path)
+                    if assigned := _ASSIGNED.search(text, max(0, read.start() - 300), read.start()):
+                        found += [(*path, key) for key in re.findall(r"(?:^|,)\s*(\w+)", assigned["keys"] or "")]
+                        variables |= {assigned["name"]: path} if assigned["name"] else {}
+            uses = _USE.finditer(text) if variables else ()
+            found += [variables[use["name"]] + _steps(use) for use in uses if use["name"] in variables]
     return [path for path in found if path]
 
 
@@ -92,16 +100,6 @@ def _steps(read: re.Match[str]) -> FieldPath:
     """Without a method or a `length` at the end."""
     path = tuple(dotted or quoted for dotted, quoted in re.findall(_STEP, read["path"]))
     return path[:-1] if read["call"] or path[-1:] == ("length",) else path
-
-
-def _through_a_variable(code: str, position: int) -> list[FieldPath]:
-    """What code reads of the value at this position, after `const body =` or `const { message } =`."""
-    assigned = _ASSIGNED.search(code, max(0, position - 300), position)
-    if assigned is None:
-        return []
-    if assigned["names"]:
-        return [(name,) for name in re.findall(r"(?:^|,)\s*(\w+)", assigned["names"])]
-    return [_steps(use) for use in re.finditer(rf"(?<![\w.$]){assigned['name']}{_PATH}", code)]
 
 
 def _given_the_item(workflow: Workflow, trigger_name: str) -> set[str]:
@@ -167,21 +165,22 @@ def answer_node(workflow: Workflow, trigger: Node, writes: Collection[Write]) ->
 
 def _carriers(workflow: Workflow, trigger: Node, thinking: list[str], stubs: Collection[str]) -> set[str]:
     """The steps whose output holds something that a model wrote. A stub's does not."""
-    nodes, links, order = nodes_by_name(workflow), _links(workflow), _in_order(workflow, trigger["name"])
-    reads = {name: {read["node"] for text in _texts(nodes[name]) for read in _READ.finditer(text)} for name in order}
+    nodes, links = nodes_by_name(workflow), _links(workflow)
+    readers: dict[str | None, set[str]] = defaultdict(set)  # under None, the nodes that read their own input
+    for name in _in_order(workflow, trigger["name"]):
+        for read in (read for text in _texts(nodes[name]) for read in _READ.finditer(text)):
+            readers[read["node"]].add(name)
     carriers, waiting = set(thinking), list(thinking)
     for source in waiting:
-        for name in order:
-            node = nodes[name]
-            replaces = (kind(node) == "set" and not _keeps_fields(node)) or _has_own_reply(node)
-            handed_on = name in links[source] and (not replaces or None in reads[name])
-            if name not in carriers and name not in stubs and (handed_on or source in reads[name]):
-                carriers.add(name)
-                waiting.append(name)
+        handed = {name for name in links[source] if name in readers[None] or not _drops_its_input(nodes[name])}
+        waiting += (new := (handed | readers[source]).difference(carriers, stubs))
+        carriers |= new
     return carriers
 
 
-def _has_own_reply(node: Node) -> bool:
+def _drops_its_input(node: Node) -> bool:
+    if kind(node) == "set":
+        return not _keeps_fields(node)
     what = dig(node, "parameters", "respondWith") or "firstIncomingItem"
     return kind(node) == "respondToWebhook" and what not in ("firstIncomingItem", "allIncomingItems")
 

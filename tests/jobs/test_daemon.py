@@ -359,14 +359,17 @@ def test_one_daemon_carries_fifty_suites_and_keeps_them_apart(site, n8n, serve, 
         return Response(reply.content, reply.status_code, {"Content-Type": "application/json"})
 
     proxy, suites = serve(forward), {}
-    for name in (f"client-{number:02}" for number in range(50)):
-        workflow = answering(f"={name} says {{{{ $json.body.input }}}}")
-        rows = [f"{name} row {n},{name} says {name} row {n}" for n in range(19)] + [f"{name} last,{name} is wrong"]
+    # Publishing is slow, so ten suites share each workflow. They must then tell their executions apart, too.
+    workflows = [answering(f"=flow {number} got {{{{ $json.body.input }}}}") for number in range(5)]
+    ids = [n8n.publish(workflow) for workflow in workflows]
+    for number in range(50):
+        name, flow = f"client-{number:02}", number % 5
+        rows = [f"{name} row {n},flow {flow} got {name} row {n}" for n in range(19)] + [f"{name} last,{name} is wrong"]
         (site.folder / f"{name}.csv").write_text("\n".join(["input,expected", *rows]))
         suites[name] = {
             "cases": f"{name}.csv",
-            "workflow": n8n.publish(workflow),
-            "webhook": n8n.webhook_url(workflow),
+            "workflow": ids[flow],
+            "webhook": n8n.webhook_url(workflows[flow]),
             "n8n": {"url": f"{proxy.url}/{name}", "api_key": n8n.new_api_key()},
             "slack": {"channel": f"#{name}", "bot_token": site.slack.token, "base_url": site.slack.base_url},
             "schedule": {"heartbeat_url": f"{site.heartbeat.url}/{name}"},
@@ -381,10 +384,12 @@ def test_one_daemon_carries_fifty_suites_and_keeps_them_apart(site, n8n, serve, 
     assert used == {(name, suite["n8n"]["api_key"]) for name, suite in suites.items()}
     assert sorted(request.path for request in site.heartbeat.requests) == [f"/{name}" for name in suites]
     assert [line[:15] for line in site.slack.first_lines] == ["1 failed: #21. "] * 50
-    for name, suite in suites.items():
+    executions = set()
+    for name in suites:
         posted = json.dumps([message for message in site.slack.messages if message["channel"] == f"#{name}"])
         shown = cli("show", name, "--json")
         assert shown.statuses == ["pass"] * 19 + ["fail"]
         assert f"{name} is wrong" in posted
         assert [other for other in suites if other in posted + shown.out] == [name]
-        assert len(list(n8n.client.executions(suite["workflow"], includeData="false"))) == 20
+        executions |= {case["attempts"][0]["observation"]["record"]["execution_id"] for case in shown.run["cases"]}
+    assert len(executions) == 1000
