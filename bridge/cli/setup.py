@@ -30,7 +30,7 @@ class _Terminal:
 @click.option("--workflow", metavar="ID_OR_NAME", help="The workflow to test. Without it, they are listed.")
 @click.option("--trigger", metavar="NODE", help="The trigger, when there are several.")
 @click.option("--webhook", metavar="URL", help="The workflow's production URL.")
-@click.option("--writes/--no-writes", default=None, help="Without n8n's API: whether the workflow sends or changes.")
+@click.option("--writes/--no-writes", default=None, help="Whether the workflow sends or changes anything.")
 @click.option("--cases", metavar="FILE_OR_URL", help="The golden set.  [default: a new SUITE.csv]")
 @click.option("--sheet", metavar="URL", help="A Google Sheet for the golden set. An empty one is prepared.")
 @click.option("--name", metavar="SUITE", help="The suite's name.  [default: the workflow's]")

@@ -32,6 +32,10 @@ from bridge.workflow.inference import inputs
 from bridge.workflow.triggers import choose_trigger, triggers
 
 MOST_COLUMNS = 8
+UNSEEN_WRITES = (
+    "You said that the workflow writes, but no write was found, so it would run for real, once for each case. "
+    'To prevent that, name the node in `writes` and set route = "rehearsal".'
+)
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,9 @@ def init(path: Path, wishes: Wishes, person: Person | None) -> Started:
         name = wishes.name or _slug(raw["name"])
         keys = {"cases": f"{name}.csv", "workflow": str(raw["id"])} | keys
         fields = _look_inside(file, name, keys, client, raw, person, result)
+        if wishes.writes and result.found and not result.found.writes:
+            keys["attempts"] = 1
+            result.notes.append(UNSEEN_WRITES)
     else:
         name = wishes.name or _slug(urlsplit(keys["webhook"]).path.rstrip("/").rpartition("/")[2])
         keys = {"cases": f"{name}.csv"} | keys | _unseen(wishes, person, result)
@@ -153,7 +160,7 @@ def _choose(person: Person | None, thing: str, options: list[str], flag: str) ->
         return 0
     if person is None:
         raise UsageError("\n  ".join([f"Choose a {thing}, and give it as {flag}:", *options]))
-    return person.choose(f"Which {thing}?", options)
+    return person.choose(f"The number of the {thing}", options)
 
 
 def _trigger(suite: Suite, workflow: Workflow, person: Person | None) -> Node:

@@ -24,6 +24,7 @@ from testbed.sheets import SheetsStandIn
 from testbed.slack import SlackStandIn
 from testbed.toml import write_config
 
+pytestmark = pytest.mark.slow
 AMSTERDAM = ZoneInfo("Europe/Amsterdam")
 
 
@@ -75,7 +76,6 @@ def site(tmp_path, serve):
     return site
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("machine", ["UTC", "Europe/Amsterdam"])
 @pytest.mark.parametrize(
     ("time", "first_day", "expected"),
@@ -292,7 +292,6 @@ def wait_for_line(child, text):
     assert any(text in line for line in child.stderr)
 
 
-@pytest.mark.slow
 def test_sigterm_lets_the_run_finish_and_a_second_daemon_is_refused(site, launch, held, cli):
     child = launch()
     wait_for(lambda: held.requests, "the run")
@@ -307,7 +306,6 @@ def test_sigterm_lets_the_run_finish_and_a_second_daemon_is_refused(site, launch
     assert cli("daemon", "--check").code == 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("last_signal", [signal.SIGTERM, signal.SIGKILL])
 def test_a_run_that_was_cut_short_is_reported_and_not_fired_again(site, launch, held, last_signal):
     child = launch()

@@ -118,6 +118,7 @@ def test_the_cases_are_found_from_a_config_in_another_folder(cli, webhook, tmp_p
     assert cli("run", "--config", "ops/test.toml").code == 0
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(["$", "${A}", '"', "\\", "\n[x]", "\x7f", "'''", "😀"]) | st.text(max_size=2)))
 def test_any_node_name_is_read_back_as_it_is(tmp_path_factory, parts):
     file = ConfigFile.read(tmp_path_factory.mktemp("init") / "bridge.toml")
@@ -257,3 +258,10 @@ def test_a_new_n8n_changes_no_other_suite_and_gets_no_other_hosts_key(cli, n8n, 
     assert cli("init", "--n8n", n8n.url, "--workflow", workflow_id, "--config", "other.toml").code == 0
     outcome = cli("init", "--n8n", stranger.url, "--config", "other.toml")
     assert f"N8N_API_KEY_127_0_0_1_{stranger.server_port}" in outcome.err and not stranger.requests
+
+
+def test_a_write_that_only_the_user_knows_of_is_not_repeated(cli, n8n, keys_of):
+    keys_of(n8n)
+    workflow_id = n8n.publish(build.chain(build.webhook(), build.set_fields("Reply", output="hi")))
+    assert "name the node in `writes`" in cli("init", "--n8n", n8n.url, "--workflow", workflow_id, "--writes").out
+    assert load_config().suite().attempts == 1
