@@ -96,16 +96,20 @@ def estimate(mutants: list[Mutant], last: Run | None, max_calls: int, *, judged:
     prices = [record.cost for record in records if record.model_calls]
     if prices and None not in prices:
         each = fmean(record.cost or 0 for record in records)
-        cost = f"about ${low * each:,.3f} to ${high * each:,.3f}"
+        cost = _about(f"${low * each:,.3f}", f"${high * each:,.3f}")
     elif prices:
         each = fmean(record.tokens for record in records)
-        cost = f"about {low * each:,.0f} to {high * each:,.0f} tokens, at a price that is not known"
+        cost = _about(f"{low * each:,.0f}", f"{high * each:,.0f}") + " tokens, at a price that is not known"
     else:
         cost = "not known until a run has recorded its tokens"
     return (
-        f"Removing {counted(len(mutants), 'instruction')} takes about {low:,} to {high:,} calls "
+        f"Removing {counted(len(mutants), 'instruction')} takes {_about(f'{low:,}', f'{high:,}')} calls "
         f"(--max-calls is {max_calls:,}). Estimated cost: {cost}{', plus the judge' if judged else ''}."
     )
+
+
+def _about(low: str, high: str) -> str:
+    return f"about {low}" if low == high else f"about {low} to {high}"
 
 
 def hunt(

@@ -6,9 +6,12 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from hashlib import sha256
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from bridge.cases.load import load_cases
+from bridge.clients.http import host_of
 from bridge.config import Config
 from bridge.errors import BridgeError, UsageError, explained
 from bridge.history.cause import explain
@@ -30,8 +33,8 @@ if TYPE_CHECKING:
     from bridge.scoring.judge import Judge
 
 RULES = {
-    *("input_field", "session_field", "body", "stubs", "trigger", "answer", "answer_node", "label"),
-    *("forbidden", "require_json", "json_schema", "forbid_template_markers"),
+    *("trigger", "method", "encoding", "chat", "input_field", "session_field", "body", "stubs"),
+    *("answer", "answer_node", "label", "forbidden", "require_json", "json_schema", "forbid_template_markers"),
 }
 """The settings that shape requests and verdicts."""
 
@@ -107,8 +110,13 @@ def _new_run(suite: Suite, options: Options) -> Run:
         partial=bool(options.tags or options.ids),
         draft=options.draft,
         label=suite.label,
-        rules=suite.model_dump(mode="json", include=RULES),
+        rules=suite.model_dump(mode="json", include=RULES) | {"webhook": suite.webhook and _named(suite.webhook)},
     )
+
+
+def _named(url: str) -> str:
+    """Tells two addresses apart without giving the path, which may be all that keeps a webhook private."""
+    return f"{host_of(url)}, path {sha256(urlsplit(url).path.encode()).hexdigest()[:6]}"
 
 
 @contextmanager

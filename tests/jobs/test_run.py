@@ -208,3 +208,9 @@ def test_a_broken_suite_or_config_is_announced_and_stops_no_other(cli, config, s
     path.write_text("[oops")
     assert cli("run").code == 2
     assert sorted(line[:13] for line in slack.first_lines) == ["2/2 green"] + ["Could not run"] * 3
+
+
+def test_a_pass_at_another_address_is_named_as_that(run, serve):
+    assert run(rows(1)).code == 0
+    cause = run(rows(1), lambda request: "other", attempts=1).run["cause"]
+    assert cause["kind"] == "cases" and 'webhook from "127.0.0.1:' in cause["detail"]
