@@ -46,6 +46,8 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests: list[Request] = []
         self.fault: Fault | None = None
+        self.healthy_for = 0
+        """The fault begins after so many requests."""
         self.closing = threading.Event()
         self._answer = answer
 
@@ -89,7 +91,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         self.server.requests.append(request)
-        match self.server.fault:
+        match self.server.fault if len(self.server.requests) > self.server.healthy_for else None:
             case None:
                 answer = self.server.answer(request)
                 self._send(answer if isinstance(answer, Response) else Response(answer))
