@@ -1,0 +1,1 @@
+"""Benchmarks. Each compares within one run; docs/benchmarks.md has the figures."""
