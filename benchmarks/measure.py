@@ -1,5 +1,6 @@
 """Time and peak memory of a whole process."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 GOLDEN_BRIDGE = [sys.executable, "-m", "bridge"]
+compileall.compile_dir(Path(__file__).parent.parent / "bridge", quiet=1)  # as pip does when it installs a package
 # A child's peak memory starts at its parent's, so a bare interpreter stands between us and what is measured.
 _STOPWATCH = """
 import os, sys, time

@@ -238,8 +238,8 @@ def _validate(model: type[T], tables: Tables, source: str, place: str) -> T:
 
 def _keys_beside(model: type[BaseModel], path: list[str]) -> list[str]:
     for step in path[:-1]:
-        annotation = model.model_fields[step].annotation
-        model = next(iter(get_args(annotation)), annotation)  # type: ignore[arg-type]
+        annotation: Any = model.model_fields[step].annotation
+        model = next(iter(get_args(annotation)), annotation)
     return [key for key in model.model_fields if key not in _FILLED_BY_US] + ["suites"] * (model is Shared)
 
 

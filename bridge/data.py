@@ -65,7 +65,7 @@ def dig(value: Json, *path: str | int) -> Json:
     """The value at a path, or None where the path leads nowhere."""
     for step in path:
         try:
-            value = value[step] if isinstance(value, dict | list) else None
+            value = None if isinstance(value, str) else value[step]
         except (LookupError, TypeError):
             return None
     return value

@@ -48,7 +48,9 @@ class N8n:
         self.settings = settings
         self.url = settings.url
 
-    def call(self, method: str, path: str, *, params: dict[str, Any] | None = None, json: Json = None) -> Json:
+    def call(
+        self, method: str, path: str, *, params: dict[str, Any] | None = None, json: Json = None
+    ) -> dict[str, Any]:
         reply = self._send(method, path, params, json)
         body = reply.json()
         if reply.ok and isinstance(body, dict):
@@ -103,7 +105,7 @@ class N8n:
     def workflow(self, workflow_id: str) -> Workflow:
         """As n8n returns it: `nodes` is the draft, and `activeVersion` is what runs."""
         try:
-            raw: Workflow = self.call("GET", _path(workflow_id))
+            raw = self.call("GET", _path(workflow_id))
         except N8nError as error:
             if error.status != 404:
                 raise
@@ -126,19 +128,17 @@ class N8n:
         return self._write("PUT", _path(workflow_id), workflow, None if publish else {"publishIfActive": "false"})
 
     def _write(self, method: str, path: str, workflow: Workflow, params: dict[str, Any] | None) -> Workflow:
-        body = {"settings": {}} | {key: workflow[key] for key in WRITABLE if workflow.get(key) is not None}
+        body: Workflow = {"settings": {}} | {key: workflow[key] for key in WRITABLE if workflow.get(key) is not None}
         body["nodes"] = [{key: node[key] for key in node if key not in _EDITOR_ONLY} for node in workflow["nodes"]]
         if method == "POST":
             body.pop("description", None)
-        saved: Workflow
         try:
-            saved = self.call(method, path, params=params, json=body)
+            return self.call(method, path, params=params, json=body)
         except N8nError as error:
             if error.status != 400 or not re.search(r"settings.*(additional|[Uu]nrecognized)", str(error)):
                 raise
-            body["settings"] = {key: value for key, value in body["settings"].items() if key in PUBLIC_SETTINGS}
-            saved = self.call(method, path, params=params, json=body)
-        return saved
+        body["settings"] = {key: value for key, value in body["settings"].items() if key in PUBLIC_SETTINGS}
+        return self.call(method, path, params=params, json=body)
 
     def publish(self, workflow_id: str, version_id: str | None = None) -> None:
         """Returns before it takes effect. `/activate` is the name that 1.x and 2.x share."""
@@ -172,7 +172,7 @@ class N8n:
     def execution(self, execution_id: str) -> dict[str, Any] | None:
         try:
             path = f"/executions/{quote(str(execution_id), safe='')}"
-            found: dict[str, Any] = self.call("GET", path, params={"includeData": "true"})
+            found = self.call("GET", path, params={"includeData": "true"})
         except N8nError as error:
             if error.status != 404:
                 raise
