@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -65,3 +66,11 @@ def test_every_config_key_is_in_the_docs():
     page = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
     keys = {key for table in config_schema.schema()["$defs"].values() for key in table["properties"]}
     assert [key for key in sorted(keys) if f"`{key}`" not in page and f"[{key}]" not in page] == []
+
+
+@pytest.mark.slow
+def test_a_log_in_a_legacy_code_page_gets_the_report(suite):
+    (suite.parent / "cases.csv").write_text("input,expected\nLove it 😍,no\n", encoding="utf-8")
+    command, env = [sys.executable, "-m", "bridge", "run"], os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, cwd=suite.parent, env=env, capture_output=True)
+    assert done.returncode == 1 and b"Love it ?" in done.stdout

@@ -1,5 +1,6 @@
 """The `golden-bridge` command: arguments, printing and exit codes."""
 
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -75,4 +76,6 @@ def invoke(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a log in a legacy code page has no emoji
     sys.exit(invoke(sys.argv[1:]))
