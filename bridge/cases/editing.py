@@ -16,6 +16,7 @@ from bridge.cases.table import Row, Table
 from bridge.clients import sheets
 from bridge.clients.google import patiently
 from bridge.errors import UsageError
+from bridge.files import replace_file
 from bridge.models import Case
 from bridge.settings import Suite
 
@@ -74,7 +75,7 @@ def _edit_file(suite: Suite, path: Path, case: Case, values: Mapping[Column, str
     row.cells |= cells
     if not _reads_as(path, text, suite.columns, table):
         raise NotEditableError("The file is written in a way in which the edit could change something else.")
-    files.replace_file(path, "\ufeff" * data.startswith(codecs.BOM_UTF8) + text)
+    replace_file(path, "\ufeff" * data.startswith(codecs.BOM_UTF8) + text)
 
 
 def _reads_as(path: Path, text: str, mapping: Mapping[str, str], wanted: Table) -> bool:

@@ -1,7 +1,5 @@
 """Case files: the ending names the format."""
 
-import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -65,17 +63,3 @@ def decode(source: str, data: bytes) -> str:
 def _not_utf8(source: str, data: bytes, position: int) -> UsageError:
     line = data.count(b"\n", 0, position) + 1
     return UsageError(f'{source}, line {line}: the text is not UTF-8. Save the file as UTF-8 (in Excel: "CSV UTF-8").')
-
-
-def replace_file(path: Path, text: str) -> None:
-    """All or nothing, so that a full disk or a kill leaves the old file whole."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        draft.write_bytes(text.encode())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

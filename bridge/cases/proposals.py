@@ -6,11 +6,11 @@ from pathlib import Path
 
 from bridge.cases.columns import read_layout
 from bridge.cases.delimited import as_csv
-from bridge.cases.files import replace_file
 from bridge.cases.load import open_table, read_table
 from bridge.cases.rows import read_cases
 from bridge.clients.sheets import NoTabError, append_rows, is_sheet_url
 from bridge.errors import UsageError
+from bridge.files import replace_file
 from bridge.models import Case
 from bridge.settings import Suite
 

@@ -7,8 +7,8 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from bridge.cases.files import replace_file
 from bridge.cases.table import Row, Table
+from bridge.files import replace_file
 from bridge.models import Model
 from bridge.settings import Suite
 

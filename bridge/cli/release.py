@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from bridge.cases.files import replace_file
 from bridge.cli.output import F, common_options, emit, progress_display
 from bridge.config import load_config
 from bridge.errors import explained
+from bridge.files import replace_file
 from bridge.jobs import deploy as deploy_job
 from bridge.jobs import gate as gate_job
 from bridge.jobs import rollback as rollback_job

@@ -7,11 +7,11 @@ from pathlib import Path
 from bridge.cases import cells
 from bridge.cases.columns import HEADER_SEARCH_ROWS, squash
 from bridge.cases.delimited import as_csv
-from bridge.cases.files import replace_file
 from bridge.cases.load import open_table, read_table
 from bridge.cases.table import Row, Table
 from bridge.clients.sheets import NoTabError, append_rows, is_sheet_url
 from bridge.errors import UsageError
+from bridge.files import replace_file
 from bridge.history.store import open_history
 from bridge.scoring.calibration import Pair
 from bridge.scoring.judge import input_of

@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 from pydantic import ValidationError
 
-from bridge.cases.files import replace_file
 from bridge.clients.http import send
 from bridge.errors import BridgeError, UsageError, explained
+from bridge.files import replace_file
 from bridge.history.store import open_history
 from bridge.jobs.announce import announce
 from bridge.jobs.daemon_clock import Turn

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from bridge.cases.files import replace_file
 from bridge.errors import UsageError
+from bridge.files import replace_file
 from bridge.models import Bundle, Model, Workflow
 from bridge.settings import Suite
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bridge.cases.delimited import as_csv
-from bridge.cases.files import replace_file
 from bridge.cases.proposals import save_proposals
 from bridge.clients.sheets import is_sheet_url, read_tab
 from bridge.errors import BridgeError, UsageError
+from bridge.files import replace_file
 from bridge.jobs.harvest import harvest
 from bridge.reports.sheet import prepare_sheet
 from bridge.settings import Suite

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from bridge.cases.files import replace_file
 from bridge.config import SUITE_NAME, Config, Tables, build_config, load_config
 from bridge.errors import UsageError
+from bridge.files import replace_file
 from bridge.masking import is_secret_name
 from bridge.models import Json
 from bridge.settings import Suite

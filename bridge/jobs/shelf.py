@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from bridge.cases.files import replace_file
 from bridge.clients.git import Commit, Git
 from bridge.data import dig
 from bridge.errors import UsageError
+from bridge.files import replace_file
 from bridge.models import Bundle, Workflow
 from bridge.settings import Suite
 from bridge.workflow.files import file_text, parse_workflow, read_workflow

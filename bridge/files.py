@@ -1,0 +1,19 @@
+"""Writing a file that users keep."""
+
+import os
+import shutil
+from pathlib import Path
+
+
+def replace_file(path: Path, text: str) -> None:
+    """All or nothing, so that a full disk or a kill leaves the old file whole."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        draft.write_bytes(text.encode())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
