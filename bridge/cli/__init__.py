@@ -1,5 +1,6 @@
 """The `golden-bridge` command: arguments, printing and exit codes."""
 
+import gc
 import io
 import signal
 import sys
@@ -78,4 +79,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a log in a legacy code page has no emoji
-    sys.exit(invoke(sys.argv[1:]))
+    gc.set_threshold(20_000)  # imports and results make few cycles to collect
+    code = invoke(sys.argv[1:])
+    gc.freeze()  # spares the last collection
+    sys.exit(code)
