@@ -7,7 +7,7 @@ from pathlib import Path
 from bridge.cases.columns import read_layout
 from bridge.cases.delimited import as_csv
 from bridge.cases.load import open_table, read_table
-from bridge.cases.rows import read_cases
+from bridge.cases.rows import NoCasesError, read_cases
 from bridge.clients.sheets import NoTabError, append_rows, is_sheet_url
 from bridge.errors import UsageError
 from bridge.files import replace_file
@@ -39,7 +39,10 @@ def waiting_proposals(suite: Suite, file: Path | None) -> list[Case]:
         return []
     if file is None and table.link == open_table(suite.cases, suite.google, {}).link:
         raise UsageError(f'The golden set is in the tab "{TAB}", where proposals go. Rename it, or use --output FILE.')
-    return read_cases(table, read_layout(table, {})).cases if len(table.rows) > 1 else []
+    try:
+        return read_cases(table, read_layout(table, {})).cases if len(table.rows) > 1 else []
+    except NoCasesError:
+        return []
 
 
 def save_proposals(suite: Suite, rows: Sequence[Mapping[str, str]], file: Path | None) -> str:

@@ -38,6 +38,10 @@ _NUMERIC = ("max_chars", "max_seconds", "max_tokens", "min_score")
 _BOOKKEEPING = ("id", "name", "skip", "tags", "conversation")
 
 
+class NoCasesError(UsageError):
+    """The table has its header and nothing more."""
+
+
 def read_cases(table: Table, layout: Layout) -> CaseSet:
     # Inputs come first, since a promptfoo check may name one.
     used = sorted(((i, c) for i, c in layout.columns.items() if c != IGNORED), key=lambda pair: not pair[1].is_input)
@@ -52,7 +56,7 @@ def read_cases(table: Table, layout: Layout) -> CaseSet:
         elif any(_filled(cell) for index, cell in row.cells.items() if index != layout.find("skip")):
             remarks.append(str(row.number))
     if not found:
-        raise UsageError(f"{table.source} has a header but no cases. Add a row with an input and what is expected.")
+        raise NoCasesError(f"{table.source} has a header but no cases. Add a row with an input and what is expected.")
     _identify(table, layout, found)
     notes = [*table.notes, *layout.notes]
     if remarks:

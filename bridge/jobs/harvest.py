@@ -7,6 +7,7 @@ from pydantic import Field
 
 from bridge.cases.load import load_cases
 from bridge.cases.personal import NOT_MASKED, Disguise
+from bridge.cases.rows import NoCasesError
 from bridge.clients.n8n import N8n, connect
 from bridge.data import as_text, dig
 from bridge.errors import UsageError
@@ -80,7 +81,7 @@ def harvest(
         result.scanned = 1
         chosen = [(_named(suite, client, raw, trigger, execution), "chosen", frozenset())]
     else:
-        known = [*([] if first else load_cases(suite, snapshot=False).cases), *proposed]
+        known = [*([] if first else _golden(suite)), *proposed]
         pinned = (input_of(suite, dig(item, "json"), trigger) for item in dig(raw, "pinData", trigger["name"]) or [])
         sightings = _scan(suite, client, raw, trigger, scan, result) + [Sighting(item) for item in pinned if item]
         reached = _reached(suite) | {(trigger["name"], 0)}
@@ -91,8 +92,16 @@ def harvest(
     if result.proposals:
         result.notes.append(f"E-mail addresses and phone, card and bank numbers are stand-ins. {NOT_MASKED}.")
     elif result.scanned == result.own:
-        result.notes.append(f"n8n has no real execution of this workflow. {SAVE_SETTING}, and wait for traffic.")
+        fix = "Wait for traffic" if result.own else f"{SAVE_SETTING}, and wait for traffic"
+        result.notes.append(f"n8n has no real execution of this workflow. {fix}.")
     return result
+
+
+def _golden(suite: Suite) -> list[Case]:
+    try:
+        return load_cases(suite, snapshot=False).cases
+    except NoCasesError:
+        return []
 
 
 def _scan(suite: Suite, client: N8n, raw: Json, trigger: Node, scan: int, result: Harvest) -> list[Sighting]:

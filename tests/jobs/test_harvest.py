@@ -62,6 +62,13 @@ def test_errors_then_branches_then_what_is_least_familiar(api, harvest, tmp_path
     assert (outcome.json["own"], (tmp_path / "cases.csv").read_text()) == (2, GOLDEN)
 
 
+@pytest.mark.parametrize("emptied", ["cases.csv", "s.proposed.csv"])
+def test_a_table_with_only_its_header_is_no_obstacle(api, harvest, tmp_path, emptied):
+    (tmp_path / emptied).write_text("input,expected,notes\n,,\n,,all taken\n")
+    api.add({"input": "Do you sell gold bars?"})
+    assert inputs(harvest()) == ["Do you sell gold bars?"]
+
+
 def test_one_outage_does_not_fill_the_list(api, harvest):
     api.add({"input": "rare"}, error="Bad date")
     for number, word in enumerate(["apple", "pear", "plum", "fig", "lime", "date"]):
