@@ -5,6 +5,7 @@ import sys
 import threading
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -40,7 +41,9 @@ def stuck_run(bench):
     bench.prepare("rehearsal")
     released, script = threading.Event(), bench.model.script
     bench.model.script = lambda chat: released.wait() and script(chat)
-    with subprocess.Popen([sys.executable, "-m", "bridge", "run", "--json"], cwd=bench.folder) as process:
+    command = [sys.executable, "-m", "bridge", "run", "--json"]
+    as_on_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores Ctrl-C
+    with subprocess.Popen(command, cwd=bench.folder, preexec_fn=as_on_a_terminal) as process:
         try:
             wait_for(lambda: bench.model.requests, "the rehearsal to ask the model")
             assert len(bench.rehearsals()) == 2
