@@ -42,7 +42,8 @@ def test_each_route(shop, cli, route, writes):
     assert all(record["model_calls"] and record["writes"] and not record["gaps"] for record in records)
 
 
-def test_more_cases_than_the_workers_take_wait_in_the_queue(cluster, cli, config, tmp_path):
+@pytest.mark.parametrize("route", ["live", "rehearsal"])
+def test_more_cases_than_the_workers_take_wait_in_the_queue(cluster, cli, config, tmp_path, route):
     pause = build.node("Pause", build.BASE + "wait", 1.1, amount=5) | {"webhookId": uuid.uuid4().hex}
     workflow = build.chain(
         build.webhook(responseMode=None), pause, build.set_fields("Say", output="={{ $json.body.input }}")
@@ -50,7 +51,7 @@ def test_more_cases_than_the_workers_take_wait_in_the_queue(cluster, cli, config
     (tmp_path / "cases.csv").write_text("input,expected\n" + "".join(f"case{n},case{n}\n" for n in range(50)))
     suite = {"cases": "cases.csv", "workflow": cluster.publish(workflow), "answer_node": "Say", "concurrency": 50}
     config({"n8n": {"url": cluster.url, "api_key": cluster.api_key}, "suites": {"slow": suite}})
-    assert cli("run", "--json").run["summary"] == "50/50 green"
+    assert cli("run", "--json", "--route", route).run["summary"] == "50/50 green"
 
 
 def test_deploy_blocks_a_bad_change_and_ships_a_good_one(shop, cli, cluster, tmp_path):

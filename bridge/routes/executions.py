@@ -54,18 +54,24 @@ class Finder:
             self._sought.pop(marker, None)
             self._changed.notify_all()
 
-    def wait(self, marker: str, timeout: float) -> Execution | None:
-        """The execution once it has ended or, after `timeout`, as it stands. None when n8n saved none."""
+    def wait(self, marker: str, timeout: float, *, queued: bool = False) -> Execution | None:
+        """The execution once it has ended or, after `timeout`, as it stands. None when n8n saved none.
+
+        `queued` says that it may still wait for a worker, and no listing shows such an execution.
+        """
         with self._changed:
             sought = self._sought[marker]
-            sought.waiting_since = sought.alive_at = started = time.monotonic()
+            sought.waiting_since = started = time.monotonic()
+            sought.alive_at = started + (timeout if queued else 0)
             try:
                 while not (sought.error or (sought.found and sought.found.get("status") not in _UNFINISHED)):
-                    if self._listed_at > max(started, min(started + timeout, sought.alive_at + GRACE_SECONDS)) and (
-                        self._running_listed_at > sought.alive_at + GRACE_SECONDS / 2
-                        or self._listed_at > started + timeout
-                    ):
+                    if self._listed_at > started + timeout:
                         break
+                    if (
+                        self._listed_at > sought.alive_at + GRACE_SECONDS
+                        and self._running_listed_at > sought.alive_at + GRACE_SECONDS / 2
+                    ):
+                        return None
                     self._take_turn()
             finally:
                 self.forget(marker)
@@ -117,7 +123,7 @@ class Finder:
             return
         for marker in _MARKER.findall(json.dumps(_trigger_data(execution))):
             if (sought := self._sought.get(marker)) and number > sought.after:
-                sought.found, sought.alive_at = execution, time.monotonic()
+                sought.found, sought.alive_at = execution, max(sought.alive_at, time.monotonic())
 
 
 def _trigger_data(execution: Execution) -> object:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from bridge.clients.n8n import N8n
+from bridge.data import dig
 from bridge.errors import OutageError, UnsafeError
 from bridge.models import Bundle, Case, Observation
 from bridge.routes import guards
@@ -35,7 +36,9 @@ def open_live(suite: Suite, client: N8n, bundle: Bundle, cases: list[Case]) -> R
     notes = check_names(suite, bundle)
     guards.consent(suite, client, bundle, trigger["name"], writes, cases)
     _settle(bundle)
-    live = _Live(suite, bundle, Watched(suite, client, bundle.main["id"], endpoint, {write.node for write in writes}))
+    saved = dig(bundle.main, "settings", "saveDataSuccessExecution") != "none"
+    watched = Watched(suite, client, bundle.main["id"], endpoint, {write.node for write in writes}, saved)
+    live = _Live(suite, bundle, watched)
     if real := [write.name for write in writes if not write.among(suite.guarded)]:
         notes.append(f"These nodes may really write, so no case was fired twice: {', '.join(real)}.")
     return Route("live", live.fire, bundle, repeatable=not real, complete=live.complete, notes=notes)
@@ -79,4 +82,5 @@ class _Live:
         observation.no_record = why
         if self.suite.answer_node or observation.error == ACKNOWLEDGED:
             observation.error = f"The answer has to come from the execution, but {why}"
+            observation.error += " In queue mode, it may still wait for a worker: raise `timeout`."
         return observation

@@ -15,11 +15,17 @@ from bridge.settings import Suite
 
 class Watched:
     def __init__(
-        self, suite: Suite, client: N8n, workflow_id: str, endpoint: Endpoint, writes: Collection[str]
+        self,
+        suite: Suite,
+        client: N8n,
+        workflow_id: str,
+        endpoint: Endpoint,
+        writes: Collection[str],
+        saved: bool = True,
     ) -> None:
-        """`writes` names the nodes whose input to keep."""
+        """`writes` names the nodes whose input to keep. `saved` is false when the workflow is set to keep no record."""
         self._suite, self._client, self._endpoint, self._writes = suite, client, endpoint, writes
-        self._finder = Finder(client, workflow_id)
+        self._finder, self._saved = Finder(client, workflow_id), saved
 
     def call(self, case: Case, session: str, marker: str) -> Observation:
         sought = session if self._endpoint.chat else marker
@@ -33,8 +39,11 @@ class Watched:
         """Waits for the execution, and uses up the observation's marker. None when n8n saved none."""
         marker, observation.marker = str(observation.marker), None
         asked = time.monotonic()
+        # n8n's own default may be to save nothing, so after one miss no other case waits out its whole timeout.
+        queued = self._saved and (observation.error == ACKNOWLEDGED or bool(self._suite.answer_node))
         try:
-            execution = self._finder.wait(marker, max(0, self._suite.timeout - observation.seconds))
+            execution = self._finder.wait(marker, max(0, self._suite.timeout - observation.seconds), queued=queued)
+            self._saved &= execution is not None
             record = read_record(self._client, execution, self._writes) if execution else None
         except N8nError as error:
             raise OutageError(f"The executions can't be checked. {error}") from None

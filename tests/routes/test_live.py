@@ -131,6 +131,13 @@ def test_a_slow_execution_is_waited_for(any_n8n, run):
     assert run(any_n8n, workflow, "input,expected\na,a\n", answer_node="Say").statuses == ["pass"]
 
 
+def test_a_slow_execution_that_is_not_saved_names_the_setting(n8n, run):
+    pause = build.node("Pause", build.BASE + "wait", 1.1, amount=3) | {"webhookId": uuid.uuid4().hex}
+    nodes = (build.webhook(responseMode=None), pause, build.set_fields("Say", output=ECHO))
+    outcome = run(n8n, build.chain(*nodes, saveDataSuccessExecution="none"), "input,expected\na,a\n", answer_node="Say")
+    assert "Save successful production executions" in outcome.run["cases"][0]["reason"]
+
+
 def test_a_check_that_needs_an_unsaved_record_names_the_setting(n8n, run):
     workflow = build.chain(build.webhook(), build.set_fields("Say", output=ECHO), saveDataSuccessExecution="none")
     outcome = run(n8n, workflow, "input,expected,reaches\na,a,\nb,b,Say\n")
