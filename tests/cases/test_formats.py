@@ -112,7 +112,7 @@ def test_garbage_gives_cases_or_a_message(load, text, ending):
         ("- input: !!python/object/apply:os.getcwd []\n", "yaml", "for a tag"),
         ("- &a [*a]\n", "yaml", "not defined above"),
         ("must_contain: x\ncases:\n- input: a\n", "yaml", "outside the list"),
-        ('[\n{"input": "a"},\n]', "json", "line 3"),
+        ('[\n{"input": "a"}\n{}]', "json", "line 3"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(load, saved, ending, message):

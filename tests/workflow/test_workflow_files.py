@@ -37,7 +37,7 @@ def test_each_way_of_saving_gives_the_same_export(tmp_path, content):
         (json.dumps(WORKFLOW | {"nodes": WORKFLOW["nodes"] * 2}).encode(), "2 nodes named"),
         (json.dumps(WORKFLOW | {"connections": {"A": {"main": ["B"]}}}).encode(), "connections.A.main.0"),
         (json.dumps(WORKFLOW, ensure_ascii=False).encode("cp1252"), "not UTF-8"),
-        (b"[" * 5000, "nested"),
+        (b"[" * 5000 + b"]" * 5000, "nested"),
     ],
 )
 def test_a_bad_file_is_named_with_its_fault(cli, tmp_path, content, message):
