@@ -21,8 +21,7 @@ from bridge.routes.route import Route
 from bridge.settings import Suite
 from bridge.workflow.fingerprint import fingerprint
 from bridge.workflow.graph import members
-from bridge.workflow.triggers import choose_trigger
-from bridge.workflow.writes import Write, check_names, suite_writes, walk
+from bridge.workflow.writes import Write, check_names, walk
 
 _HOW_TO_GUARD = (
     f"Put an IF node in front that stops a request with the {MARKER_HEADER} header, or a session id that starts "
@@ -95,12 +94,9 @@ def consent(
     _prove(suite.model_copy(update={"trigger": trigger_name}), client, bundle, guarded, cases)
 
 
-def watch(suite: Suite, bundle: Bundle, record: Record | None) -> None:
+def watch(suite: Suite, bundle: Bundle, writes: Sequence[Write], record: Record | None) -> None:
     """Stops the run, and later ones of this version, if a guarded node ran. Without a record, it stops this run."""
-    if not suite.guarded:
-        return
-    trigger = choose_trigger(bundle.main, suite.trigger, suite.webhook)
-    guarded = [write for write in suite_writes(suite, bundle, trigger["name"]) if write.among(suite.guarded)]
+    guarded = [write for write in writes if write.among(suite.guarded)]
     if not guarded:
         return
     if record is None:

@@ -17,7 +17,7 @@ from bridge.routes.watched import Watched
 from bridge.settings import Suite
 from bridge.workflow.graph import node_names
 from bridge.workflow.triggers import choose_trigger, listens_at
-from bridge.workflow.writes import check_names, suite_writes
+from bridge.workflow.writes import Write, check_names, suite_writes
 
 SETTLE_SECONDS = 1.0
 """After a publish, the old version goes on answering for about half a second."""
@@ -38,7 +38,7 @@ def open_live(suite: Suite, client: N8n, bundle: Bundle, cases: list[Case]) -> R
     _settle(bundle)
     saved = dig(bundle.main, "settings", "saveDataSuccessExecution") != "none"
     watched = Watched(suite, client, bundle.main["id"], endpoint, {write.node for write in writes}, saved)
-    live = _Live(suite, bundle, watched)
+    live = _Live(suite, bundle, writes, watched)
     if real := [write.name for write in writes if not write.among(suite.guarded)]:
         notes.append(f"These nodes may really write, so no case was fired twice: {', '.join(real)}.")
     return Route("live", live.fire, bundle, repeatable=not real, complete=live.complete, notes=notes)
@@ -54,6 +54,7 @@ def _settle(bundle: Bundle) -> None:
 class _Live:
     suite: Suite
     bundle: Bundle
+    writes: list[Write]
     webhook: Watched
 
     def fire(self, case: Case, session: str) -> Observation:
@@ -66,7 +67,7 @@ class _Live:
         if observation.marker is None:
             return observation
         record = self.webhook.record(observation)
-        guards.watch(self.suite, self.bundle, record)
+        guards.watch(self.suite, self.bundle, self.writes, record)
         if not record:
             return self._unrecorded(observation)
         record.nodes += node_names(self.bundle)  # a sub-workflow that was not called is in no execution

@@ -150,7 +150,8 @@ def test_memory_can_not_be_guarded():
 
 def test_a_guarded_run_stops_when_n8n_saves_no_record():
     bundle = Bundle(main=chain(webhook(), post("CRM", "u")))
+    writes = find_writes(bundle, "Webhook")
 
-    watch(Suite(cases="", allow_writes=["CRM"]), bundle, None)
+    watch(Suite(cases="", allow_writes=["CRM"]), bundle, writes, None)
     with pytest.raises(OutageError, match="can't be watched"):
-        watch(Suite(cases="", guarded=["CRM"]), bundle, None)
+        watch(Suite(cases="", guarded=["CRM"]), bundle, writes, None)
