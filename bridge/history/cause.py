@@ -40,9 +40,11 @@ def explain(history: History, run: Run) -> None:
 
 def _unchecked(history: History, run: Run) -> set[str]:
     """Keys of the cases that the last whole run could not check: all of them, if it never got to its rows."""
+    if run.partial:
+        return set()
     earlier = history.entries(run.suite, SEARCHED_RUNS, ("run",), drafts=False, until=run.started)
     last = next((entry for entry in earlier if not entry.partial), None)
-    if run.partial or not last or last.status == "green":
+    if not last or last.status == "green":
         return set()
     marks = history.marks(last.id) or {key_of(result.case): "error" for result in run.cases}
     return {key for key, status in marks.items() if status == "error"}

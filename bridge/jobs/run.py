@@ -187,13 +187,13 @@ def _finish(suite: Suite, run: Run, history: History | None, secrets: Collection
     workflow = run.workflow and masked(run.workflow, secrets)
     run = masked(run, secrets)
     run.cases, run.workflow = [masked(result, secrets) for result in results], workflow
-    run.summary = summarise(run)
     if history:
         try:
             explain(history, run)
         except Exception as error:
             run.notes.append(mask(f"The run could not be compared with earlier ones. {explained(error)}", secrets))
-        run.summary = summarise(run)
+    run.summary = summarise(run)
+    if history:
         try:
             history.save(run)
             history.prune(suite.name, suite.history.keep_days)
