@@ -166,5 +166,9 @@ class Suite(Shared):
     stubs: dict[str, Json] = Field(default={}, description="By node, the output of its stub: an object or a list.")
 
     @property
+    def sent_headers(self) -> dict[str, str]:
+        return {name: value.get_secret_value().strip() for name, value in self.headers.items()}
+
+    @property
     def state(self) -> Path:
         return self.root / ".bridge"

@@ -30,7 +30,7 @@ from bridge.scoring.judge_prompt import Question
 from bridge.scoring.verdict import unscorable
 from bridge.settings import Suite
 from bridge.text import counted
-from bridge.workflow.graph import members, nodes_by_name
+from bridge.workflow.graph import node_names
 from bridge.workflow.rehearsal import blueprint
 from bridge.workflow.triggers import choose_trigger
 from bridge.workflow.writes import check_names
@@ -120,7 +120,7 @@ class _Exam:
 
     def _route(self, client: N8n, bundle: Bundle, trigger: Node) -> RouteName:
         suite, route, notes = self.suite, self.suite.route, []
-        known = [name for workflow in members(bundle).values() for name in nodes_by_name(workflow)]
+        known = node_names(bundle)
         if suite.answer_node and suite.answer_node not in known:
             hint = did_you_mean(suite.answer_node, known)
             raise UsageError(f'`answer_node` is "{suite.answer_node}", but there is no such node.{hint}')

@@ -42,8 +42,10 @@ def is_listening(suite: Suite, endpoint: Endpoint) -> bool:
     """False when the server is up but is not n8n. n8n answers OPTIONS by itself, and never hands it to a workflow."""
     if "/webhook-test/" in endpoint.url:
         raise UsageError("`webhook` is the test URL, which listens only for the editor. Use the production URL.")
-    headers = {name: value.get_secret_value().strip() for name, value in suite.headers.items()}
-    headers |= {"Origin": "https://golden-bridge.invalid", "Access-Control-Request-Method": endpoint.method}
+    headers = suite.sent_headers | {
+        "Origin": "https://golden-bridge.invalid",
+        "Access-Control-Request-Method": endpoint.method,
+    }
     try:
         reply = send("OPTIONS", endpoint.url, headers=headers, timeout=min(suite.timeout, PROBE_SECONDS))
     except TransportError as error:

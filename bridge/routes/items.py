@@ -37,7 +37,7 @@ def _webhook_item(suite: Suite, trigger: Node, case: Case, session: str, marker:
     headers = {"host": address.netloc.rpartition("@")[2], "user-agent": "golden-bridge"}
     if endpoint.method != "GET":
         headers["content-type"] = _CONTENT_TYPES[endpoint.encoding]
-    headers |= {name.lower(): value.get_secret_value().strip() for name, value in suite.headers.items()}
+    headers |= {name.lower(): value for name, value in suite.sent_headers.items()}
     parts = zip(path.split("/")[::-1], address.path.rstrip("/").split("/")[::-1], strict=False)
     query = dict(parse_qsl(address.query))
     return {

@@ -110,8 +110,7 @@ def _put(body: dict[str, Json], path: str, value: Json) -> None:
 def call(suite: Suite, endpoint: Endpoint, case: Case, session: str, marker: str) -> Observation:
     body = request_body(suite, case, session, chat=endpoint.chat)
     # On a connection of its own, a request can't be lost to a keep-alive that just ran out.
-    headers = {name: value.get_secret_value().strip() for name, value in suite.headers.items()}
-    headers |= {MARKER_HEADER: marker, "Connection": "close"}
+    headers = suite.sent_headers | {MARKER_HEADER: marker, "Connection": "close"}
     login = suite.basic_auth
     started = time.monotonic()
     try:
