@@ -1,6 +1,7 @@
 """Wording that messages, checks and reports share."""
 
 import re
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import Literal
 
@@ -17,6 +18,15 @@ def clip(text: str, length: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def quoted(text: str, length: int = 80) -> str:
+    return f'"{clip(text, length)}"'
+
+
+def listed(words: Sequence[str], most: int) -> str:
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
 
 
 def diff_parts(old: str, new: str) -> list[DiffPart]:

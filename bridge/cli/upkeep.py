@@ -8,11 +8,11 @@ from bridge.cases.proposals import proposals_file, save_proposals, waiting_propo
 from bridge.cli.output import common_options, emit
 from bridge.config import load_config
 from bridge.data import as_text
-from bridge.history.words import numbered, quoted
+from bridge.history.words import numbered
 from bridge.jobs import accept as accepting
 from bridge.jobs import harvest as harvesting
 from bridge.jobs import lint as linting
-from bridge.text import counted
+from bridge.text import counted, quoted
 
 suite_argument = click.argument("name", metavar="[SUITE]", required=False)
 

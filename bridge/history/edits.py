@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from bridge.data import as_text
 from bridge.history.entries import Standing, content_of, key_of
-from bridge.history.words import listed, quoted
 from bridge.models import Case, Json, Run
-from bridge.text import clip
+from bridge.text import clip, listed, quoted
 
 _COLUMN_PREFIXES = {"fields": "input.", "expected_fields": "expected_", "sent": "sent."}
 _JUDGE_SETTINGS = {"provider": "provider", "model": "model", "prompt_version": "prompt", "cutoff": "cutoff"}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from bridge.text import clip
+from bridge.text import clip, listed
 
 
 def moment(when: datetime) -> str:
@@ -29,18 +29,9 @@ def dollars(amount: float) -> str:
     return f"${amount:.{1 - int(f'{amount:.1e}'.partition('e')[2])}f}"
 
 
-def listed(words: Sequence[str], most: int) -> str:
-    more = f" and {len(words) - most:,} more" if len(words) > most else ""
-    return ", ".join(words[:most]) + more
-
-
 def numbered(ids: Sequence[str], most: int = 10) -> str:
     """`#7, #12, #15`."""
     return listed([f"#{clip(case_id, 30)}" for case_id in ids], most)
-
-
-def quoted(text: str, length: int = 80) -> str:
-    return f'"{clip(text, length)}"'
 
 
 def sentence(text: str, length: int = 300) -> str:

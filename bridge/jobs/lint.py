@@ -12,7 +12,6 @@ from bridge.cases.load import cases_of, open_table
 from bridge.cases.personal import real_personal
 from bridge.cases.rows import content
 from bridge.data import as_text, leaves
-from bridge.history.words import quoted
 from bridge.jobs.lint_findings import Finding, Lint, finding
 from bridge.jobs.lint_history import past_findings
 from bridge.masking import mask
@@ -20,6 +19,7 @@ from bridge.models import Case, CaseSet
 from bridge.scoring.normalise import contains, name_key, normalise
 from bridge.scoring.verdict import NOTHING_TO_CHECK, unscorable
 from bridge.settings import Suite
+from bridge.text import quoted
 
 LONGEST_LABEL = 60
 KNOWN_LABELS = 500

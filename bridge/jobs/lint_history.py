@@ -9,12 +9,13 @@ from itertools import pairwise
 from bridge.errors import UsageError
 from bridge.history.entries import Entry
 from bridge.history.store import FILE_NAME, History, open_history
-from bridge.history.words import day, quoted
+from bridge.history.words import day
 from bridge.jobs.accept import acceptances, expected_in, observed_values
 from bridge.jobs.lint_findings import Finding, finding
 from bridge.models import Case, CaseResult, CaseStatus
 from bridge.scoring.normalise import contains, normalise
 from bridge.settings import Suite
+from bridge.text import quoted
 
 READ_RUNS = 90
 FLAKY_WINDOW, FLAKY_RUNS = 30, 3

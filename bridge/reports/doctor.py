@@ -4,10 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from bridge.history.words import listed, quoted
 from bridge.models import Model, RouteName
 from bridge.reports.terminal import paint
-from bridge.text import counted
+from bridge.text import counted, listed, quoted
 
 MOST_FIELDS = 12
 _WORDS = {"ok": ("ok  ", "pass"), "note": ("note", "note"), "fail": ("FAIL", "fail")}

@@ -7,10 +7,9 @@ from typing import Literal
 from pydantic import Field
 
 from bridge.history.compare import Comparison
-from bridge.history.words import quoted
 from bridge.models import Model, Run, RunStatus
 from bridge.reports import facts, terminal
-from bridge.text import clip
+from bridge.text import clip, quoted
 from bridge.workflow.diff import Change
 
 MOST_CHANGES = 50

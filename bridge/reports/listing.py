@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from bridge.history.compare import Comparison, Pair
 from bridge.history.entries import Entry
-from bridge.history.words import moment, numbered, quoted
+from bridge.history.words import moment, numbered
 from bridge.models import Run
 from bridge.reports.terminal import MOST_CASES, paint
-from bridge.text import clip, counted, word_diff
+from bridge.text import clip, counted, quoted, word_diff
 
 
 def render_entries(entries: Sequence[Entry]) -> str:

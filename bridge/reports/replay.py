@@ -3,10 +3,10 @@
 from pydantic import Field
 
 from bridge.history.compare import Pair
-from bridge.history.words import dollars, quoted
+from bridge.history.words import dollars
 from bridge.models import Model, Run, RunStatus
 from bridge.reports import terminal
-from bridge.text import clip
+from bridge.text import clip, quoted
 
 
 class NodeRow(Model):

@@ -1,8 +1,8 @@
 """The first line of every report."""
 
-from bridge.history.words import numbered, quoted, sentence
+from bridge.history.words import numbered, sentence
 from bridge.models import CaseResult, Run
-from bridge.text import clip
+from bridge.text import clip, quoted
 
 
 def summarise(run: Run) -> str:

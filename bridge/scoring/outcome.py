@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from bridge import text as wording
 from bridge.models import Check
-from bridge.text import clip
 
 QUOTE_LENGTH = 120
 
@@ -18,10 +18,8 @@ def unchecked(name: str, reason: str) -> Check:
 
 
 def quoted(text: str) -> str:
-    return f'"{clip(text, QUOTE_LENGTH)}"'
+    return wording.quoted(text, QUOTE_LENGTH)
 
 
 def listed(texts: Iterable[str], most: int = 8) -> str:
-    distinct = list(dict.fromkeys(texts))
-    more = f" and {len(distinct) - most} more" if len(distinct) > most else ""
-    return ", ".join(map(quoted, distinct[:most])) + more
+    return wording.listed([quoted(text) for text in dict.fromkeys(texts)], most)
