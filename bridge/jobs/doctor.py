@@ -137,7 +137,14 @@ class _Exam:
                     raise
                 route, notes = suite.fallback, [f"The pinned route would fall back. {refusal}"]
         if route == "rehearsal":
-            blueprint(bundle, trigger["name"], writes=suite.writes, read_only=suite.read_only, stubs=suite.stubs)
+            blueprint(
+                bundle,
+                trigger["name"],
+                writes=suite.writes,
+                read_only=suite.read_only,
+                stubs=suite.stubs,
+                method=suite.method,
+            )
         notes += check_names(suite, bundle)
         words = [f"{route}: {_ROUTES[route]} Models, and nodes that only read, run for real.", *notes]
         self.add("route", "note" if notes else "ok", " ".join(words))

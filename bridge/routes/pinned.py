@@ -25,7 +25,7 @@ from bridge.workflow.fingerprint import fingerprint
 from bridge.workflow.graph import is_expression, kind, members, node_names, nodes_by_name, reachable
 from bridge.workflow.pins import Pins, plan_pins
 from bridge.workflow.rehearsal import response_mode
-from bridge.workflow.triggers import choose_trigger
+from bridge.workflow.triggers import choose_trigger, methods, output_for
 from bridge.workflow.writes import check_names
 
 T = TypeVar("T")
@@ -86,6 +86,9 @@ def obstacle(suite: Suite, raw: Workflow, bundle: Bundle, trigger_name: str) -> 
     if dig(raw, "settings", "saveManualExecutions") is False:
         reasons.append(f"The pinned route reads the answer from the execution. {SAVE_MANUAL}")
     nodes = nodes_by_name(bundle.main)
+    if output_for(nodes[trigger_name], suite.method):
+        first = methods(nodes[trigger_name])[0]
+        reasons.append(f'A pin on "{trigger_name}" feeds only the output of its first method, {first}.')
     if not suite.answer_node and response_mode(nodes[trigger_name]) == "responseNode":
         reasons += [
             f'"{name}" builds its reply with an expression, which a pinned run does not record. '

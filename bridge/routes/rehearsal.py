@@ -35,7 +35,9 @@ READY_SECONDS = 60
 def open_rehearsal(suite: Suite, client: N8n, bundle: Bundle) -> Iterator[Route]:
     trigger = choose_trigger(bundle.main, suite.trigger, suite.webhook)
     notes = check_names(suite, bundle)
-    plan = blueprint(bundle, trigger["name"], writes=suite.writes, read_only=suite.read_only, stubs=suite.stubs)
+    plan = blueprint(
+        bundle, trigger["name"], writes=suite.writes, read_only=suite.read_only, stubs=suite.stubs, method=suite.method
+    )
     stubbed = [place for place, treatment in plan.treated.items() if treatment == "stubbed"]
     if stubbed:
         notes.append(
@@ -47,7 +49,7 @@ def open_rehearsal(suite: Suite, client: N8n, bundle: Bundle) -> Iterator[Route]
         caller = suite.model_copy(update={"body": {}, "session_field": "", "basic_auth": None, "headers": key})
         endpoint = Endpoint(_entry_url(suite, client, made))
         entry = Watched(caller, client, made.workflow_id, endpoint, _watched(bundle, plan))
-        stage = _Stage(suite, bundle, trigger, made, entry, spellings(inline_secrets(bundle)))
+        stage = _Stage(suite, bundle, trigger, plan.output, made, entry, spellings(inline_secrets(bundle)))
         yield Route("rehearsal", stage.fire, bundle, complete=stage.complete, notes=notes)
 
 
@@ -85,6 +87,7 @@ class _Stage:
     suite: Suite
     bundle: Bundle
     trigger: Node
+    output: int
     made: Throwaway
     entry: Watched
     secrets: tuple[str, ...]
@@ -104,4 +107,7 @@ class _Stage:
             observation.error = "n8n saved no record of the rehearsal's execution. Check EXECUTIONS_DATA_PRUNE."
             return observation
         restore(record, self.bundle, self.made.titles, self.secrets)
+        for step in record.steps:
+            if (step.workflow, step.node) == (None, self.trigger["name"]):
+                step.branches = [self.output]
         return explain_empty(with_record(self.suite, observation, record, case))

@@ -15,6 +15,7 @@ from bridge.routes.answer import observe_reply
 from bridge.settings import Suite
 from bridge.text import clip
 from bridge.workflow.graph import kind, literal
+from bridge.workflow.triggers import usual_method
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(input|session|id)\s*\}\}")
 _TURNED_AWAY = (401, 403, 404, 405, 429)
@@ -39,12 +40,7 @@ def endpoint_for(suite: Suite, trigger: Node | None) -> Endpoint:
     url = suite.webhook or _production_url(suite, trigger or {})
     by_shape = kind(trigger) == "chatTrigger" if trigger else bool(re.search(r"/[\w-]{36}/chat/?$", urlsplit(url).path))
     chat = by_shape if suite.chat is None else suite.chat
-    method = "POST"
-    if trigger and kind(trigger) == "webhook":
-        default = ["GET", "POST"] if dig(trigger, "parameters", "multipleMethods") else "GET"
-        taken = dig(trigger, "parameters", "httpMethod") or default
-        method = taken if isinstance(taken, str) else "POST" if "POST" in taken else taken[0]
-    return Endpoint(url, suite.method or method, suite.encoding or "json", chat)
+    return Endpoint(url, suite.method or usual_method(trigger or {}), suite.encoding or "json", chat)
 
 
 def has_url(trigger: Node) -> bool:

@@ -10,6 +10,7 @@ from bridge.models import Node, Workflow
 from bridge.workflow.graph import edges, kind, nodes_by_name, on_the_way, reachable
 from bridge.workflow.prompts import names_model, node_prompts
 from bridge.workflow.rehearsal import response_mode
+from bridge.workflow.triggers import usual_method
 from bridge.workflow.writes import Write, roles
 
 _STEP = r"""\??\.([^\W\d]\w*)|(?:\?\.)?\[\s*['"]([^'"\]\n]{1,100})['"]\s*\]"""
@@ -47,8 +48,7 @@ class Inputs:
 def inputs(workflow: Workflow, trigger: Node) -> Inputs:
     paths, query = _paths_read(workflow, trigger["name"]), []
     if kind(trigger) == "webhook":
-        taken = dig(trigger, "parameters", "httpMethod")
-        gets = taken == ["GET"] or (taken in (None, "GET") and not dig(trigger, "parameters", "multipleMethods"))
+        gets = usual_method(trigger) == "GET"
         query = [] if gets else [path[1] for path in paths if path[0] == "query" and path[1:]]
         paths = [path[1:] for path in paths if path[0] == ("query" if gets else "body")]
     whole = [path for path in dict.fromkeys(paths) if path]

@@ -10,7 +10,7 @@ from bridge.errors import UnsafeError
 from bridge.models import Bundle, Json, Node, Workflow
 from bridge.workflow import stubs as make
 from bridge.workflow.graph import CALLERS, CORE, Edge, edges, kind, members, nodes_by_name, on_the_way
-from bridge.workflow.triggers import is_trigger
+from bridge.workflow.triggers import is_trigger, output_for
 from bridge.workflow.writes import Write, callee, find_writes, qualified, roles, title
 
 Treatment = Literal["stubbed", "replaced", "removed"]
@@ -33,6 +33,8 @@ class Blueprint:
     """By sub-workflow id and node name."""
     unsafe: list[Write] = field(default_factory=list)
     """Writes that nothing can stand in for."""
+    output: int = 0
+    """The output of the trigger that the cases take. The trigger's stub has only that one."""
 
 
 def blueprint(
@@ -42,8 +44,9 @@ def blueprint(
     writes: Collection[str] = (),
     read_only: Collection[str] = (),
     stubs: Mapping[str, Json] | None = None,
+    method: str | None = None,
 ) -> Blueprint:
-    plan = _Planner(bundle, trigger_name, writes, read_only, stubs or {}).plan
+    plan = _Planner(bundle, trigger_name, writes, read_only, stubs or {}, method).plan
     if plan.unsafe:
         raise UnsafeError(
             f"Nothing can stand in for {', '.join(map(str, plan.unsafe))}, so nothing was fired. If it only reads, "
@@ -59,9 +62,10 @@ def untested(
     writes: Collection[str] = (),
     read_only: Collection[str] = (),
     stubs: Collection[str] = (),
+    method: str | None = None,
 ) -> dict[tuple[str | None, str], Treatment]:
     """The nodes that a rehearsal does not run as they are, by sub-workflow name (None in the main one) and name."""
-    treated = _Planner(bundle, trigger_name, writes, read_only, dict.fromkeys(stubs)).plan.treated
+    treated = _Planner(bundle, trigger_name, writes, read_only, dict.fromkeys(stubs), method).plan.treated
     return {(title(bundle, key), name): treatment for (key, name), treatment in treated.items()}
 
 
@@ -126,13 +130,14 @@ class _Planner:
         writes: Collection[str],
         read_only: Collection[str],
         stubs: Mapping[str, Json],
+        method: str | None,
     ) -> None:
         self.bundle, self.stubs, self.workflows = bundle, stubs, members(bundle)
         found = find_writes(bundle, trigger, writes=[*writes, *stubs], read_only=read_only)
         self.writes = {(write.key, write.node): write for write in found if write.role != "error_workflow"}
         self.begun: set[str] = set()
         self.kept: set[tuple[str | None, str]] = set()
-        self.plan = Blueprint()
+        self.plan = Blueprint(output=output_for(nodes_by_name(bundle.main)[trigger], method))
         self.plan.main = self.copy(None, trigger, is_main=True)
         for key, workflow in self.workflows.items():
             for name, node in nodes_by_name(workflow).items():
@@ -143,7 +148,8 @@ class _Planner:
         original = self.workflows[key]
         nodes, role_of = nodes_by_name(original), roles(original)
         cut = {name for name in nodes if self.stubbed(key, nodes[name])} | {entry}
-        wired = _rewired(original, [edge for edge in edges(original) if edge.type == "main" or edge.target not in cut])
+        links = [edge for edge in edges(original) if edge.type == "main" or edge.target not in cut]
+        wired = _rewired(original, _only_output(links, entry, self.plan.output) if is_main else links)
         way = on_the_way(wired, entry)
         made: list[Node] = []
         for name in (name for name in nodes if name in way):
@@ -222,6 +228,15 @@ def _plain(node: Node) -> Node:
 
 def _mentioned(name: str, text: str) -> bool:
     return any(f"{quote}{name}{quote}" in text for quote in "'\"`") or f"$node.{name}" in text
+
+
+def _only_output(links: list[Edge], name: str, output: int) -> list[Edge]:
+    """The edges, where the node with that name has just this output, as its first."""
+    return [
+        edge._replace(output=0) if edge.source == name else edge
+        for edge in links
+        if edge.source != name or edge.output == output
+    ]
 
 
 def _rewired(workflow: Workflow, kept: list[Edge]) -> Workflow:

@@ -68,5 +68,27 @@ def listens_at(node: Node, url: str) -> bool:
     return all(want == part or want.startswith(":") for want, part in zip(wanted, tail, strict=True))
 
 
+def methods(webhook: Node) -> list[str]:
+    """The methods that a Webhook node takes, in the order of its outputs."""
+    default = ["GET", "POST"] if dig(webhook, "parameters", "multipleMethods") else "GET"
+    taken = dig(webhook, "parameters", "httpMethod") or default
+    return taken if isinstance(taken, list) else [taken]
+
+
+def usual_method(trigger: Node) -> str:
+    """The method of a case, unless the suite names one."""
+    taken = methods(trigger) if kind(trigger) == "webhook" else ["POST"]
+    return "POST" if "POST" in taken else taken[0]
+
+
+def output_for(trigger: Node, method: str | None) -> int:
+    """The output by which a case leaves the trigger."""
+    if kind(trigger) != "webhook" or len(taken := methods(trigger)) == 1:
+        return 0
+    if method and method not in taken:
+        raise UsageError(f'"{trigger["name"]}" does not take {method}. Set `method` to one of: {", ".join(taken)}.')
+    return taken.index(method or usual_method(trigger))
+
+
 def _listed(nodes: list[Node]) -> str:
     return ", ".join(f'"{node["name"]}"' for node in nodes)

@@ -55,6 +55,14 @@ def test_a_get_webhook_reads_the_query_and_a_post_keeps_it_apart():
     assert (read_by(reader).fields, read_by(reader).query) == (["text"], ["q"])
 
 
+@pytest.mark.parametrize(
+    ("methods", "field"), [(None, "text"), (["GET"], "q"), (["GET", "PUT"], "q"), (["PUT", "GET"], "text")]
+)
+def test_with_several_methods_the_fields_are_those_of_the_one_that_is_sent(methods, field):
+    reader = agent(text="={{ $json.query.q }} {{ $json.body.text }}")
+    assert read_by(reader, multipleMethods=True, httpMethod=methods).fields == [field]
+
+
 def test_of_another_trigger_only_reads_of_its_own_output_count():
     later = set_fields("Later", a="={{ $json.output }} {{ $('Start').item.json.user }}")
     workflow = chain(build.sub_trigger(), build.if_true("If", "true"), agent(text="={{ $json.query }}"), later)
