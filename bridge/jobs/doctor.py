@@ -31,7 +31,7 @@ from bridge.scoring.verdict import unscorable
 from bridge.settings import Suite
 from bridge.text import counted
 from bridge.workflow.graph import node_names
-from bridge.workflow.rehearsal import blueprint
+from bridge.workflow.rehearsal import suite_blueprint
 from bridge.workflow.triggers import choose_trigger
 from bridge.workflow.writes import check_names
 
@@ -137,14 +137,7 @@ class _Exam:
                     raise
                 route, notes = suite.fallback, [f"The pinned route would fall back. {refusal}"]
         if route == "rehearsal":
-            blueprint(
-                bundle,
-                trigger["name"],
-                writes=suite.writes,
-                read_only=suite.read_only,
-                stubs=suite.stubs,
-                method=suite.method,
-            )
+            suite_blueprint(suite, bundle, trigger["name"])
         notes += check_names(suite, bundle)
         words = [f"{route}: {_ROUTES[route]} Models, and nodes that only read, run for real.", *notes]
         self.add("route", "note" if notes else "ok", " ".join(words))

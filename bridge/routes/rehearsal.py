@@ -22,7 +22,7 @@ from bridge.routes.throwaway import KEY_HEADER, LIFETIME, Throwaway, staged, swe
 from bridge.routes.watched import Watched
 from bridge.settings import Suite
 from bridge.workflow.graph import members
-from bridge.workflow.rehearsal import Blueprint, blueprint
+from bridge.workflow.rehearsal import Blueprint, suite_blueprint
 from bridge.workflow.secrets import inline_secrets
 from bridge.workflow.stubs import PROBE
 from bridge.workflow.triggers import choose_trigger
@@ -35,9 +35,7 @@ READY_SECONDS = 60
 def open_rehearsal(suite: Suite, client: N8n, bundle: Bundle) -> Iterator[Route]:
     trigger = choose_trigger(bundle.main, suite.trigger, suite.webhook)
     notes = check_names(suite, bundle)
-    plan = blueprint(
-        bundle, trigger["name"], writes=suite.writes, read_only=suite.read_only, stubs=suite.stubs, method=suite.method
-    )
+    plan = suite_blueprint(suite, bundle, trigger["name"])
     stubbed = [place for place, treatment in plan.treated.items() if treatment == "stubbed"]
     if stubbed:
         notes.append(

@@ -8,6 +8,7 @@ from typing import Literal
 from bridge.data import as_text, dig, leaves
 from bridge.errors import UnsafeError
 from bridge.models import Bundle, Json, Node, Workflow
+from bridge.settings import Suite
 from bridge.workflow import stubs as make
 from bridge.workflow.graph import CALLERS, CORE, Edge, edges, kind, members, nodes_by_name, on_the_way
 from bridge.workflow.triggers import is_trigger, output_for
@@ -53,6 +54,12 @@ def blueprint(
             "name it in `read_only`; or name the node that uses it in `writes`."
         )
     return plan
+
+
+def suite_blueprint(suite: Suite, bundle: Bundle, trigger_name: str) -> Blueprint:
+    return blueprint(
+        bundle, trigger_name, writes=suite.writes, read_only=suite.read_only, stubs=suite.stubs, method=suite.method
+    )
 
 
 def untested(
