@@ -7,7 +7,7 @@ from bridge.cases.patterns import compiled
 from bridge.cases.table import MAX_CELL_CHARS, Number, Unclear
 from bridge.data import NestingError, as_text, leaves, parse_json
 from bridge.models import ExpectedTool, Json
-from bridge.text import clip
+from bridge.text import quoted
 
 _SPREADSHEET_ERROR = re.compile(
     r"#(?:N/[ABD]|NV|(?:ERROR|REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|WERT|BEZUG|ZAHL|WAARDE|VERW|DEEL/0|VALEUR|¡\w+)!"
@@ -93,7 +93,7 @@ def _object(cell: Json, hint: str) -> dict[str, Json]:
 def flag(cell: Json) -> bool:
     word = text(cell).casefold()
     if word not in _YES and word not in _NO:
-        raise ValueError(f'"{clip(word, 40)}" is neither yes nor no. Type yes to skip the row, or leave it empty.')
+        raise ValueError(f"{quoted(word, 40)} is neither yes nor no. Type yes to skip the row, or leave it empty.")
     return word in _YES
 
 
@@ -105,14 +105,14 @@ def count(cell: Json) -> int:
     """Thousands may be grouped in any locale's way, since a count has no decimals."""
     found = re.fullmatch(r"([1-9]\d{0,2}(?:[.,'\s]\d{3}){1,3}|\d{1,12})(?:[.,]00?)?", _figure(cell))
     if not found or not (number := int(re.sub(r"\D", "", found[1]))):
-        raise ValueError(f'"{clip(text(cell), 40)}" is not a whole number above 0. Type one such as 500.')
+        raise ValueError(f"{quoted(text(cell), 40)} is not a whole number above 0. Type one such as 500.")
     return number
 
 
 def seconds(cell: Json) -> float:
     found = re.fullmatch(r"(\d{1,6}(?:[.,]\d+)?|[.,]\d+)\s*(?:s|sec|seconds?)?", _figure(cell))
     if not found or not (number := float(found[1].replace(",", "."))):
-        raise ValueError(f'"{clip(text(cell), 40)}" is not a number of seconds above 0. Type one such as 2.5.')
+        raise ValueError(f"{quoted(text(cell), 40)} is not a number of seconds above 0. Type one such as 2.5.")
     if isinstance(cell, str) and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", found[1]):
         raise ValueError(f'"{found[1]}" could be {number:g} or {number * 1000:g} seconds. Type the one that you mean.')
     return number
@@ -122,7 +122,7 @@ def score(cell: Json) -> float:
     found = re.fullmatch(r"((?:\d{1,3}(?:[.,]\d+)?|[.,]\d+)(?:[eE]-\d\d?)?)\s*(%?)", _figure(cell))
     number = round(float(found[1].replace(",", ".")) / (100 if found[2] else 1), 12) if found else 0
     if not 0 < number <= 1:
-        raise ValueError(f'"{clip(text(cell), 40)}" is not a score above 0 and up to 1. Type one such as 0.8 or 80%.')
+        raise ValueError(f"{quoted(text(cell), 40)} is not a score above 0 and up to 1. Type one such as 0.8 or 80%.")
     return number
 
 
@@ -164,7 +164,7 @@ def _tool(item: Json) -> ExpectedTool:
     bracketed = not inside or (inside.startswith("(") and inside.endswith(")"))
     if not (name.strip() and bracketed and all(key.strip() and equals for key, equals, _ in pairs)):
         raise ValueError(
-            f'"{clip(call, 60)}" is not a tool call. Type it as lookup(order_id=123, city="Paris, France").'
+            f'{quoted(call, 60)} is not a tool call. Type it as lookup(order_id=123, city="Paris, France").'
         )
     return ExpectedTool(name=name.strip(), arguments={key.strip(): _unquoted(value) for key, _, value in pairs})
 

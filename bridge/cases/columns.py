@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bridge.cases.table import Row, Table, letters
 from bridge.errors import UsageError, did_you_mean
-from bridge.text import clip
+from bridge.text import clip, quoted
 
 HEADER_SEARCH_ROWS = 50
 CHECKS = (
@@ -257,4 +257,4 @@ def _require_input_and_checks(source: str, layout: Layout, needs_checks: bool) -
 
 
 def _listed(headers: dict[int, str]) -> str:
-    return clip(", ".join(f'"{clip(header, 40)}"' for header in headers.values()), 300) or "no headers"
+    return clip(", ".join(quoted(header, 40) for header in headers.values()), 300) or "no headers"

@@ -1,7 +1,7 @@
 """What a golden set covers, for the terminal."""
 
 from bridge.history.coverage import Coverage, Instruction
-from bridge.text import clip, counted
+from bridge.text import clip, counted, listed
 
 SHOWN_ROWS = 30
 
@@ -52,5 +52,4 @@ def _verdict(instruction: Instruction) -> str:
 
 
 def _rows(ids: list[str]) -> str:
-    more = f" and {len(ids) - SHOWN_ROWS:,} more" if len(ids) > SHOWN_ROWS else ""
-    return ", ".join(f"#{clip(row, 40)}" for row in ids[:SHOWN_ROWS]) + more
+    return listed([f"#{clip(row, 40)}" for row in ids], SHOWN_ROWS)

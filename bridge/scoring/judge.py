@@ -19,7 +19,7 @@ from bridge.masking import mask, spellings
 from bridge.models import Case, CaseResult, Check, JudgeInfo
 from bridge.scoring.judge_prompt import VERDICT_SCHEMA, Question, Verdict, load_prompt, read_verdict
 from bridge.settings import JudgeSettings
-from bridge.text import clip
+from bridge.text import quoted
 
 CALLS_PER_CASE = 10
 NEAR = 0.1
@@ -181,7 +181,7 @@ def _check(name: str, requirement: str | None, verdict: Verdict, cutoff: float, 
     if requirement is None:
         subject = "the match with the expected answer"
     else:
-        subject = name.removeprefix("criterion:") if name != "rubric" else f'"{clip(requirement, 80)}"'
+        subject = name.removeprefix("criterion:") if name != "rubric" else quoted(requirement)
     limit = "" if passed else f", which must be under {cutoff:g}" if negated else f", under the cutoff of {cutoff:g}"
     reason = f"The judge scored {subject} {verdict.score:g}{limit}. {verdict.reason}".strip()
     score = 1 - verdict.score if negated else verdict.score
